@@ -199,6 +199,7 @@ impl Args {
                 })?;
                 spec.definition.dir = if within.is_empty() { "." } else { within }.into();
                 spec.definition.confine.clone_from(&policy.confine);
+                spec.definition.sandbox = policy.sandbox;
                 spec
             }
         };

@@ -4,6 +4,7 @@ use super::check::{CheckSpec, Figure, Platform};
 use super::contract::{Contract, ContractCheck};
 use super::disguise::is_disguised_shell;
 use super::expect::output_pattern;
+use super::glob::Globs;
 use super::model::Policy;
 use super::reader::{Table, sorted, variable};
 use super::role::Role;
@@ -33,6 +34,12 @@ impl CheckSpec {
         spec.definition.teardown = scripts(&contract.teardown);
         spec.definition.pass_env = sorted(contract.pass_env.clone());
         spec.definition.confine = sorted([&policy.confine[..], &contract.confine].concat());
+        spec.definition.sandbox = contract.sandbox.unwrap_or(policy.sandbox);
+        spec.definition.use_ignored = Globs::new(&contract.use_ignored)?.patterns().to_vec();
+        spec.definition.withhold = sorted(contract.withhold.clone());
+        if let Some((_, error)) = contradiction(&spec.definition) {
+            return Err(error);
+        }
         let timeout = contract
             .front_matter
             .get("timeout")
@@ -61,6 +68,9 @@ impl CheckSpec {
             return Err(at.error("", "a check has no name", "name it, as in [checks.test]"));
         }
         let definition = definition(&mut check, at, policy)?;
+        if let Some((key, error)) = contradiction(&definition) {
+            return at.wrap(key, Err(error));
+        }
         let counts_tests = [
             ("min_tests", check.min_tests.is_some()),
             ("require_tests", check.require_tests.is_some()),
@@ -125,6 +135,18 @@ impl CheckSpec {
         spec.set_expectations(at.each("expect", check.expect, str::parse)?);
         Ok(spec)
     }
+}
+
+/// Two settings of the sandbox that cannot both hold, with the key to point at.
+fn contradiction(definition: &Definition) -> Option<(&'static str, Error)> {
+    let Definition { sandbox, confine, withhold, pass_env, env, .. } = definition;
+    if !sandbox && confine.contains(&Confinement::Isolate) {
+        let cause = "a check has both `isolate` and  sandbox = false";
+        return Some(("sandbox", Error::new(cause).with_fix("keep one")));
+    }
+    let name = withhold.iter().find(|name| pass_env.contains(name) || env.contains_key(*name))?;
+    let cause = format!("{name} is both withheld from a check and given to it");
+    Some(("withhold", Error::new(cause).with_fix("list it once")))
 }
 
 /// A folder of the tree; `None` for its root.
@@ -220,6 +242,9 @@ fn definition(check: &mut source::Check, at: &Table<'_>, policy: &Policy) -> Res
         needs: sorted(check.needs.take().unwrap_or_default()),
         diff: check.diff.unwrap_or(false),
         inputs,
+        sandbox: check.sandbox.unwrap_or(policy.sandbox),
+        use_ignored: globs("use_ignored", check.use_ignored.take().map(OneOrMore::More))?,
+        withhold: sorted(at.each("withhold", check.withhold.take(), variable)?),
         ..Definition::of_command(command)
     })
 }

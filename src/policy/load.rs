@@ -56,6 +56,7 @@ fn build(source: source::Policy, root: &Table<'_>, loader: &mut Loader<'_>) -> R
         max_age: source.max_age,
         max_attempts: source.max_attempts,
         confine: sorted(source.confine),
+        sandbox: source.sandbox.unwrap_or(true),
         signers: trust::signers(source.signers, &root.table("signers"), loader)?,
         ..Policy::none()
     };

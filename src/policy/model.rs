@@ -38,6 +38,8 @@ pub struct Policy {
     pub(crate) max_age: Option<Span>,
     pub(crate) max_attempts: Option<u32>,
     pub(crate) confine: Vec<Confinement>,
+    /// The default for every check.
+    pub(crate) sandbox: bool,
     /// The contracts' folder, from the policy file.
     pub(crate) contracts: Option<String>,
     pub(crate) signers: Vec<TrustedSigner>,
@@ -126,6 +128,7 @@ impl Policy {
             max_age: None,
             max_attempts: None,
             confine: Vec::new(),
+            sandbox: true,
             contracts: None,
             signers: Vec::new(),
             seal: SealRule::default(),

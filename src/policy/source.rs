@@ -35,6 +35,8 @@ tables! {
         /// The default for every check.
         #[serde(default)]
         pub confine: Vec<Confinement>,
+        /// False runs every check with no sandbox, unless the check says otherwise.
+        pub sandbox: Option<bool>,
         /// A folder of Markdown contracts, from this file.
         pub contracts: Option<String>,
         #[serde(default)]
@@ -116,6 +118,12 @@ tables! {
         pub may_write: Option<Vec<String>>,
         pub must_read: Option<Vec<String>>,
         pub confine: Option<Vec<Confinement>>,
+        /// False runs it in the work tree, with no sandbox.
+        pub sandbox: Option<bool>,
+        /// Globs of the git-ignored files that its sandbox holds.
+        pub use_ignored: Option<Vec<String>>,
+        /// Variables that it never gets, and for want of which tests may be skipped.
+        pub withhold: Option<Vec<String>>,
         pub allow: Option<Vec<Allowance>>,
         /// The files that say what this check demands.
         pub harness: Option<Vec<String>>,

@@ -5,8 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argv, Base, Confinement, Definition, Host, Listing, Meta, Predicate, Scan, Tests};
-use crate::format::{Bytes, Digest, Subject, Time, TreePath, named_enum};
+use super::{
+    Argv, Base, Confinement, Definition, Host, Listing, Meta, Predicate, SandboxLevel, Scan, Tests,
+};
+use crate::format::{Bytes, Digest, RecordId, Subject, Time, TreePath, named_enum};
 
 /// One run of a check. The record's first subject is the tree that it started on, and any
 /// further subjects are its products.
@@ -37,10 +39,18 @@ pub struct Check {
     /// With `needs`: the products that it was given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub used: Vec<Subject>,
-    /// It ran in a copy, and this setting may have led it to the work tree's code instead.
+    /// What it may have used that is not its own tree's, such as dependencies that were installed
+    /// for another lock file. Its failure is then not the base's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detour: Option<String>,
+    /// It repeats a failure on the same tree that another task, or this one under another name of
+    /// the repository, recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Carried>,
     pub host: Host,
+    /// What enforced its sandbox; absent if it had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxLevel>,
     /// The confinement that was really in force.
     pub confinement: Vec<Confinement>,
     pub variables: Variables,
@@ -63,8 +73,14 @@ pub struct Check {
     /// Files that were written during the run, and ended as they began.
     #[serde(default, skip_serializing_if = "Listing::is_empty")]
     pub restored: Listing<TreePath>,
-    /// The git-ignored paths that were present at the start.
+    /// The git-ignored paths that it could see at the start.
     pub ignored: Listing<TreePath>,
+    /// The files that `use_ignored` let in.
+    #[serde(default, skip_serializing_if = "Listing::is_empty")]
+    pub used_ignored: Listing<IgnoredFile>,
+    /// Of a run that did not pass: the git-ignored paths that its sandbox hid, less known caches.
+    #[serde(default, skip_serializing_if = "Listing::is_empty")]
+    pub hidden: Listing<TreePath>,
     /// Absent where no trace was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
@@ -102,6 +118,24 @@ named_enum! {
         /// The base, with the candidate's harness.
         New = "new",
     }
+}
+
+/// Where a run was first recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Carried {
+    pub task: String,
+    pub id: RecordId,
+}
+
+/// A git-ignored file that a run was given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct IgnoredFile {
+    pub path: TreePath,
+    /// Absent for a file such as `.env`, whose digest would let a secret be guessed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 /// The names, never the values, of the environment's variables.

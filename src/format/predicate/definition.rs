@@ -16,12 +16,24 @@ const CONTRACT_SHELL: [&str; 4] = ["bash", "-euo", "pipefail", "-c"];
 named_enum! {
     /// A way to keep a command from what it should not use.
     pub enum Confinement {
-        /// It runs in a copy that holds only the tree's files.
+        /// Its copy of the tree has no `.git`, and no installed dependencies.
         CleanCopy = "clean-copy",
         /// It gets only PATH, HOME, the locale, `env` and `pass_env`.
         MinimalEnv = "minimal-env",
-        /// It cannot reach the key, the signer's memory and environment, the bundle or `.git`.
+        /// Its sandbox must be one of namespaces.
         Isolate = "isolate",
+    }
+}
+
+named_enum! {
+    /// What enforced a run's sandbox.
+    pub enum SandboxLevel {
+        /// Linux user and mount namespaces. A copy of the tree stands at the work tree's own path.
+        Namespaces = "namespaces",
+        /// Linux's Landlock. A copy of the tree stands at another path.
+        Landlock = "landlock",
+        /// macOS's `sandbox-exec`. A copy of the tree stands at another path.
+        SandboxExec = "sandbox-exec",
     }
 }
 
@@ -81,8 +93,8 @@ pub enum Assumption {
     Prose(String),
 }
 
-/// A check's definition, with every default written out, but for those of the last five keys. Its
-/// keys are spelled as in a policy.
+/// A check's definition. Its keys are spelled as in a policy. Up to `confine` their defaults are
+/// written out, and the later ones are left out at their defaults.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -122,6 +134,23 @@ pub struct Definition {
     /// It runs in a copy that holds only these files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<String>,
+    /// False if it runs with no sandbox.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub sandbox: bool,
+    /// Globs of the git-ignored files that its sandbox holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub use_ignored: Vec<String>,
+    /// Variables that it never gets, and for want of which tests may be skipped. Sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withhold: Vec<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_true(value: &bool) -> bool {
+    *value
 }
 
 impl Definition {
@@ -149,6 +178,9 @@ impl Definition {
             needs: Vec::new(),
             diff: false,
             inputs: Vec::new(),
+            sandbox: true,
+            use_ignored: Vec::new(),
+            withhold: Vec::new(),
         }
     }
 

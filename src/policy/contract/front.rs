@@ -5,6 +5,7 @@ use super::remarks::{Remarks, resembles};
 use crate::format::predicate::Confinement;
 use crate::format::yaml::{self, Kind, Node};
 use crate::format::{Span, TreePath, text};
+use crate::policy::glob::Globs;
 use crate::policy::reader::variable;
 
 const TYPES: [&str; 2] = ["attestry contract", "Metatron Verification"];
@@ -71,6 +72,20 @@ fn keys(root: &Node, line: usize, contract: &mut Contract, remarks: &mut Remarks
                 let name = |text: &str| variable(text).ok();
                 contract.pass_env = list(key, node, name, "write exact names", remarks);
             }
+            "withhold" => {
+                let name = |text: &str| variable(text).ok();
+                contract.withhold = list(key, node, name, "write exact names", remarks);
+            }
+            "use_ignored" => {
+                let glob = |text: &str| Globs::new(&[text]).is_ok().then(|| text.to_owned());
+                contract.use_ignored = list(key, node, glob, "write globs from the root", remarks);
+            }
+            "sandbox" => {
+                contract.sandbox = node.to_json().as_bool();
+                if contract.sandbox.is_none() {
+                    remarks.fault(node.line, "`sandbox` is neither true nor false", "write one");
+                }
+            }
             "confine" => {
                 let kinds = Confinement::ALL.iter().copied();
                 let kind = |text: &str| kinds.clone().find(|kind| kind.as_str() == text);
@@ -88,9 +103,18 @@ fn keys(root: &Node, line: usize, contract: &mut Contract, remarks: &mut Remarks
                 contract.source_refs = paths.collect();
             }
             _ => {
-                let near = ["scope", "source_refs", "timeout", "pass_env", "confine"]
-                    .into_iter()
-                    .find(|k| resembles(&key.to_lowercase(), k));
+                let near = [
+                    "scope",
+                    "source_refs",
+                    "timeout",
+                    "pass_env",
+                    "confine",
+                    "sandbox",
+                    "use_ignored",
+                    "withhold",
+                ]
+                .into_iter()
+                .find(|k| resembles(&key.to_lowercase(), k));
                 if let Some(known) = near {
                     remarks.warn(
                         node.line,

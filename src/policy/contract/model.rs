@@ -21,6 +21,10 @@ pub struct Contract {
     pub pass_env: Vec<String>,
     /// Besides the policy's.
     pub confine: Vec<Confinement>,
+    /// In place of the policy's.
+    pub sandbox: Option<bool>,
+    pub use_ignored: Vec<String>,
+    pub withhold: Vec<String>,
     pub assumptions: Vec<Assumption>,
     /// Scripts.
     pub setup: Vec<String>,
