@@ -108,3 +108,28 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         Error::io("write", path, &e)
     })
 }
+
+/// Removes whatever is at `path`, if anything is. Some tools leave read-only folders behind.
+pub fn remove(path: &Path) -> std::io::Result<()> {
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(found) if !found.is_dir() => std::fs::remove_file(path),
+        Ok(_) => std::fs::remove_dir_all(path).or_else(|_| {
+            let mut pending = vec![path.to_owned()];
+            while let Some(folder) = pending.pop() {
+                unlock(&folder);
+                let entries = folder.read_dir().into_iter().flatten().flatten();
+                let folders = entries.filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir()));
+                pending.extend(folders.map(|entry| entry.path()));
+            }
+            std::fs::remove_dir_all(path)
+        }),
+    }
+}
+
+/// Lets a folder's owner list it and write to it again.
+pub fn unlock(folder: &Path) {
+    if folder.metadata().is_ok_and(|found| found.permissions().mode() & 0o700 != 0o700) {
+        let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(0o755));
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::remote::{RemoteArgs, push};
 use crate::error::Result;
+use crate::record::LocalRefs;
 
 /// Add this bundle's lines to the task's bundle at a git remote
 ///
@@ -20,6 +21,9 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let (target, place) = self.remote.open()?;
+        if let Some(refs) = LocalRefs::of(&place) {
+            let _ = refs.restore(place.default_task()?)?;
+        }
         place.existing_bundle()?;
         target.exchange(&place, &place.task()?, push).map(|()| 0)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 
-use super::place::{Place, current_folder};
+use super::place::{Place, current_folder, variable};
 use super::signing::{SigningArgs, default_key};
 use super::{stale, terminal};
 use crate::error::{Error, Result};
@@ -25,7 +25,8 @@ use crate::sign::Secrets;
 ///
 /// The command's input and output pass through unchanged, and its status is returned: 128+N for
 /// signal N, 124 for a timeout, 126 or 127 if it cannot start, and 125 if attestry itself failed.
-/// If the policy defines NAME as this very command, it runs under that definition.
+/// It runs in the work tree, with the key hidden. If the policy defines NAME as this very command,
+/// it runs as that check does, in its sandbox.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -48,6 +49,9 @@ pub struct Args {
     /// Confine the command; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(Confinement::ALL.iter().map(|kind| kind.as_str())))]
     confine: Vec<String>,
+    /// Do not hide the key from the command
+    #[arg(long)]
+    no_sandbox: bool,
     /// Record which of the tree's files it opens (Linux)
     #[arg(long)]
     trace_reads: bool,
@@ -61,9 +65,14 @@ pub struct Args {
     pub signing: SigningArgs,
 }
 
-/// What `isolate` hides whichever key is in use.
+/// What a sandbox hides whichever key is in use.
 pub fn always_hidden() -> Vec<PathBuf> {
-    default_key().into_iter().collect()
+    let named = variable("ATTESTRY_KEY").ok().flatten().map(|key| Secrets::named_by(&key).paths);
+    named
+        .into_iter()
+        .flatten()
+        .chain(default_key().ok().and_then(|key| key.canonicalize().ok()))
+        .collect()
 }
 
 /// Removes `file` if an earlier `run --raw` wrote it, so that `wrap` cannot sign it for this run.
@@ -100,9 +109,9 @@ impl Args {
             recorder.key.secrets(),
             Some(&desk),
         )?;
-        for id in recorder.add_finished(&runs, &mark, kept)? {
-            terminal::note(format_args!("recorded {id}"));
-        }
+        let ids = recorder.add_finished(&runs, &mark, kept)?;
+        record::spread(&desk, &runs)?;
+        ids.iter().for_each(|id| terminal::note(format_args!("recorded {id}")));
         desk.warn_unless_trusted(Role::Run);
         Ok(runs)
     }
@@ -155,19 +164,26 @@ impl Args {
         desk: Option<&Desk>,
     ) -> Result<Finished> {
         let bundle = place.bundle()?;
+        let hidden = match desk {
+            Some(desk) => desk.hidden(&always_hidden()),
+            None => [&secrets.paths[..], &always_hidden()].concat(),
+        };
+        let is_a_check = record::defined(policy, &spec.name, &spec.definition.argv()).is_some();
+        let has_secrets = !hidden.is_empty() || !secrets.values.is_empty();
         let runner = Runner {
             workspace: place.workspace()?,
             policy,
             task,
             bundle: bundle.path(),
             secrets,
-            hidden: always_hidden(),
+            hidden: &hidden,
+            is_a_check,
+            needs_sandbox: is_a_check || has_secrets,
             echo: Echo::Through,
             trace_reads: self.trace_reads,
             timeout: self.timeout,
             base: None,
-            keeps: self.raw.is_none(),
-            earlier: &|spec| desk.map(|desk| desk.earlier(spec)).unwrap_or_default(),
+            keep_in: &if desk.is_some() { record::kept_folders(place)? } else { Vec::new() },
         };
         let before = place.snapshot_to_record()?;
         place.warn_if_converted(&before)?;
@@ -211,6 +227,7 @@ impl Args {
             .cloned()
             .collect();
         definition.products.extend(products);
+        definition.sandbox &= !self.no_sandbox;
         definition.pass_env.extend(self.pass_env.iter().cloned());
         definition.pass_env.sort();
         definition.pass_env.dedup();
@@ -220,6 +237,10 @@ impl Args {
         };
         definition.confine = Confinement::ALL.iter().copied().filter(wanted).collect();
 
+        if !definition.sandbox && definition.confine.contains(&Confinement::Isolate) {
+            return Err(Error::new("`isolate` needs a sandbox, and this run is to have none")
+                .with_fix("leave out one of the two"));
+        }
         if let Some(known) =
             policy.check(&self.name).filter(|known| known.definition != spec.definition)
         {
@@ -245,6 +266,7 @@ fn remark(check: &Check) {
         .filter(|judged| !judged.held && !judged.expect.starts_with("exit "));
     unmet.for_each(|judged| terminal::warn(format_args!("`{}` does not hold", judged.expect)));
     check.faults.iter().for_each(terminal::warn);
+    record::sandboxed::hints(check).iter().for_each(terminal::note);
     if !check.changed.is_empty() {
         terminal::warn(format_args!("the command changed the tree: {}", few(&check.changed.items)));
     }

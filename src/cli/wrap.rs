@@ -58,8 +58,9 @@ impl Args {
             .map_err(in_file)
         };
         let runs = records.into_iter().map(import).collect::<Result<Vec<_>>>()?;
-        let ids = desk.recorder.add_runs(&runs)?;
-        record::settle(desk.place.workspace()?.root(), &self.file);
+        let ids = desk.recorder.add_runs_to(&desk.recorder.bundle, &runs)?;
+        record::spread(&desk, &runs)?;
+        record::settle(&desk.place, &self.file)?;
         desk.warn_unless_trusted(Role::Run);
         ids.iter().try_for_each(|id| terminal::answer(id).map(drop)).map(|()| 0)
     }

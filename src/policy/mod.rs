@@ -21,7 +21,7 @@ mod trust;
 pub use check::{Allowance, CheckSpec, Platform};
 pub use disguise::{is_disguised_shell, plain_script};
 pub use expect::{Channel, Expectation};
-pub use glob::{Globs, test_matches};
+pub use glob::{Globs, stars_match, test_matches};
 pub use keyless::{Expected, Keyless};
 pub use model::*;
 pub use reader::Files;

@@ -1,18 +1,19 @@
 //! All that a command needs to add records: a place, a policy, and a key that may sign there.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use super::incremental::Earlier;
+use super::local_refs::{LocalRefs, Save};
 use super::recorder::Recorder;
 use super::scrub;
 use super::vouch::{Vouched, require_task};
 use crate::error::{Error, Result};
-use crate::format::predicate::{Confinement, Meta};
+use crate::format::predicate::Meta;
 use crate::format::{Body, Repository, Time, Tree};
 use crate::gate::Place;
 use crate::policy::{CheckSpec, Credential, Policy, Role};
 use crate::sign::Key;
-use crate::verify::{Detail, Evidence, Examiner};
+use crate::verify::{Detail, Evidence, Examiner, is_example_key};
 
 pub struct Desk {
     pub place: Place,
@@ -37,6 +38,10 @@ impl Desk {
             (redacted == origin.as_str()).then_some(origin)
         };
         let repository = pinned.or_else(|| policy.repository.clone()).or_else(origin);
+        if let Some(refs) = LocalRefs::of(&place) {
+            // If git's folder cannot be written to, saving will say so.
+            let _ = refs.restore(place.default_task()?)?;
+        }
         let recorder = Recorder::new(key, place.bundle()?, place.task()?, repository);
         let desk = Self { place, policy, recorder };
         let Recorder { task, bundle, .. } = &desk.recorder;
@@ -65,10 +70,25 @@ impl Desk {
         Vouched::of(evidence, &self.policy, self.recorder.repository.as_ref())
     }
 
-    /// What the last run of a check wrote. A bundle that cannot be read knows of none.
-    pub fn earlier(&self, spec: &CheckSpec) -> Earlier {
-        let known = |evidence| self.vouched(&evidence).earlier(spec, &self.policy);
-        self.evidence().ok().and_then(known).unwrap_or_default()
+    /// Copies the bundle's new lines to the repository's own refs.
+    pub fn save(&self, when: Save) {
+        let saved = LocalRefs::of(&self.place).map(|refs| refs.save(&self.recorder.task, when));
+        if let Some(Err(error)) = saved {
+            let cause = error.message();
+            self.place.observer.warn(&format!("the bundle has no copy in the repository's refs, so `git clean` would lose it: {cause}"));
+        }
+    }
+
+    /// The files and sockets that a sandbox must hide: those of this key, and `others`. The example
+    /// keys are public, and lie in a tree.
+    pub fn hidden(&self, others: &[PathBuf]) -> Vec<PathBuf> {
+        let key = &self.recorder.key;
+        let (own, is_public) = (&key.secrets().paths, is_example_key(key.public_key()));
+        own.iter()
+            .chain(others)
+            .filter(|path| !(is_public && own.contains(path)))
+            .cloned()
+            .collect()
     }
 
     /// This desk's repository; failing that, the one that `evidence` can be believed to be for.
@@ -100,11 +120,9 @@ impl Desk {
 
     /// Withholding the token's variables is not enough: a command can read them from this process.
     pub fn warn_if_identity_is_exposed(&self, spec: &CheckSpec) {
-        if self.recorder.key.is_keyless()
-            && !spec.definition.confine.contains(&Confinement::Isolate)
-        {
+        if self.recorder.key.is_keyless() && !spec.definition.sandbox {
             self.place.observer.warn(&format!(
-                r#"`{}` CAN TAKE THIS JOB'S IDENTITY, and sign whatever it likes with it, since it is not isolated. Add  confine = ["isolate"]  to the policy"#,
+                "`{}` CAN TAKE THIS JOB'S IDENTITY, and sign whatever it likes with it, since it has no sandbox. Remove  sandbox = false  from the policy",
                 spec.name
             ));
         }
@@ -124,5 +142,11 @@ impl Desk {
                 "the policy does not give this key the {role} role, so what it signs will prove nothing; give --key one that has the role"
             ));
         }
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.save(Save::UnlessOnlyRuns);
     }
 }

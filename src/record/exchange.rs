@@ -1,6 +1,6 @@
 //! Sharing a task's bundle through a git remote. Both sides only ever gain lines.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::str::FromStr;
 use std::time::Duration;
@@ -66,7 +66,7 @@ impl RefPrefix {
         format!("{}*", self.0)
     }
 
-    fn ref_name(&self, task: &str) -> String {
+    pub fn ref_name(&self, task: &str) -> String {
         let stem = file_stem(task);
         if has_bad_dots(&stem) {
             let digest = Digest::of(task.as_bytes()).short();
@@ -82,15 +82,29 @@ fn said(envelope: &Envelope) -> Option<(Tree, Body)> {
     Statement::read(envelope).ok()?.body()?.ok()
 }
 
-/// The envelopes of a bundle, each as this version would write it.
+/// One envelope, as this version would write it.
+struct Line {
+    bytes: Vec<u8>,
+    kind: Kind,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    /// With its tree, unless it ran on an extra one.
+    Run(Option<Digest>),
+    Malformed,
+    Other,
+}
+
+/// The envelopes of a bundle.
 #[derive(Default)]
 pub struct Lines {
-    lines: Vec<Vec<u8>>,
+    lines: Vec<Line>,
     skipped: usize,
 }
 
 impl Lines {
-    fn read(source: impl Read, task: &str) -> Result<Self> {
+    pub fn read(source: impl Read, task: &str) -> Result<Self> {
         let mut this = Self::default();
         for item in Reader::new(source)? {
             let item = item?;
@@ -98,26 +112,64 @@ impl Lines {
                 this.skipped += 1;
                 continue;
             };
-            if let Some((_, body)) = said(&envelope)
-                && body.meta().task != task
+            let kind = match Statement::read(&envelope).ok().and_then(|statement| statement.body())
             {
-                let (line, other) = (item.line, &body.meta().task);
-                return Err(Error::new(format!(
-                    "line {line} is for the task `{other}`, not `{task}`"
-                ))
-                .with_fix("a bundle holds one task: name the right one with --task"));
-            }
-            this.lines.push(envelope.to_line()?);
+                Some(Ok((_, body))) if body.meta().task != task => {
+                    let (line, other) = (item.line, &body.meta().task);
+                    return Err(Error::new(format!(
+                        "line {line} is for the task `{other}`, not `{task}`"
+                    ))
+                    .with_fix("a bundle holds one task: name the right one with --task"));
+                }
+                Some(Ok((tree, Body::Check(run)))) => {
+                    Kind::Run((!run.is_extra()).then_some(tree.digest))
+                }
+                Some(Err(_)) => Kind::Malformed,
+                _ => Kind::Other,
+            };
+            this.lines.push(Line { bytes: envelope.to_line()?, kind });
         }
         Ok(this)
     }
 
+    /// No bundle with such a line can be sealed, so the user must be able to remove it for good.
+    pub fn without_malformed(mut self) -> Self {
+        self.lines.retain(|line| line.kind != Kind::Malformed);
+        self
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        let mut present = other.digests();
+        self.lines.retain(|line| present.insert(Digest::of(&line.bytes)));
+        self
+    }
+
+    pub fn are_only_runs(&self) -> bool {
+        self.lines.iter().all(|line| matches!(line.kind, Kind::Run(_)))
+    }
+
+    /// The candidates that its runs are on.
+    pub fn checked_trees(&self) -> BTreeSet<Digest> {
+        self.lines
+            .iter()
+            .filter_map(|line| if let Kind::Run(tree) = line.kind { tree } else { None })
+            .collect()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.lines.iter().map(|line| &line.bytes[..]).collect::<Vec<_>>().concat()
+    }
+
     fn digests(&self) -> HashSet<Digest> {
-        self.lines.iter().map(|line| Digest::of(line)).collect()
+        self.lines.iter().map(|line| Digest::of(&line.bytes)).collect()
     }
 
     fn missing_from(&self, mut present: HashSet<Digest>) -> Vec<&Vec<u8>> {
-        self.lines.iter().filter(|line| present.insert(Digest::of(line))).collect()
+        self.lines
+            .iter()
+            .map(|line| &line.bytes)
+            .filter(|line| present.insert(Digest::of(line)))
+            .collect()
     }
 
     /// Appends those that `bundle` lacks.

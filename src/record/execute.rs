@@ -1,17 +1,17 @@
 //! Running an attempt's schedule, one job at a time or several.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::attempt::{Attempt, Options, Survey};
 use super::desk::Desk;
-use super::incremental::Earlier;
 use super::process::Echo;
 use super::runner::{Finished, Runner};
 use super::schedule::{Job, Schedule};
 use super::scrub;
 use super::site::Site;
 use super::tally::{Tally, Ticket};
+use super::{carry, kept};
 use crate::error::{Error, Result};
 use crate::format::predicate::Reuse;
 use crate::format::text::clip;
@@ -23,9 +23,9 @@ use crate::sign::Secrets;
 use crate::tree::Workspace;
 
 /// Prints what a job that ran beside others wrote, in one piece.
-fn show(job: &Job<'_>, finished: &Finished) {
+fn show(job: &Job<'_>, runs: &[Full]) {
     let mut text = format!("--- {job}\n").into_bytes();
-    let checks = || finished.runs.iter().map(|Full { check, .. }| check);
+    let checks = || runs.iter().map(|Full { check, .. }| check);
     // The checks of a job share their steps.
     let steps = checks().take(1).flat_map(|check| &check.steps);
     let steps = steps.flat_map(|step| [&step.stdout, &step.stderr]);
@@ -44,6 +44,8 @@ struct Launcher<'a> {
     task: &'a str,
     bundle: &'a Path,
     secrets: &'a Secrets,
+    hidden: Vec<PathBuf>,
+    keep_in: Vec<PathBuf>,
     observer: &'a dyn Observer,
     options: &'a Options,
     survey: &'a Survey,
@@ -52,13 +54,16 @@ struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     fn new(
-        Desk { place, policy, recorder }: &'a Desk,
+        desk: &'a Desk,
         options: &'a Options,
         survey: &'a Survey,
         schedule: &'a Schedule<'a>,
     ) -> Result<Self> {
+        let Desk { place, policy, recorder } = desk;
         Ok(Self {
             workspace: place.workspace()?,
+            hidden: desk.hidden(&options.hidden),
+            keep_in: if options.is_advisory { Vec::new() } else { kept::folders(place)? },
             policy,
             task: &recorder.task,
             bundle: recorder.bundle.path(),
@@ -70,12 +75,7 @@ impl<'a> Launcher<'a> {
         })
     }
 
-    fn launch(
-        &self,
-        ticket: &Ticket<'_>,
-        echo: Echo,
-        earlier: &dyn Fn(&CheckSpec) -> Earlier,
-    ) -> Result<Finished> {
+    fn launch(&self, ticket: &Ticket<'_>, echo: Echo) -> Result<Finished> {
         let Self { workspace, policy, task, bundle, secrets, options, survey, .. } = *self;
         let job = ticket.job;
         let extra = job.extra.map(|(extra, _)| (extra, &self.schedule.trees[&job.tree]));
@@ -85,13 +85,14 @@ impl<'a> Launcher<'a> {
             task,
             bundle,
             secrets,
-            hidden: options.hidden.clone(),
+            hidden: &self.hidden,
+            is_a_check: true,
+            needs_sandbox: !options.is_advisory,
             echo,
             trace_reads: false,
             timeout: options.timeout,
             base: survey.base_of(extra.map(|(_, tree)| tree)),
-            keeps: !options.is_advisory,
-            earlier,
+            keep_in: &self.keep_in,
         };
         let site = Site {
             before: &survey.snapshot,
@@ -141,8 +142,9 @@ impl<'a> Foreman<Ticket<'a>, Result<Finished>> for Queue<'a> {
 
     fn take(&mut self, ticket: Ticket<'a>, finished: Result<Finished>) {
         self.running.retain(|job| !std::ptr::eq(*job, ticket.job));
-        let finished = finished.inspect(|finished| show(ticket.job, finished));
-        if let Err(error) = finished.and_then(|done| self.tally.record(self.desk, &ticket, done)) {
+        let record =
+            |done| self.tally.record(self.desk, &ticket, done, |runs| show(ticket.job, runs));
+        if let Err(error) = finished.and_then(record) {
             self.error.get_or_insert(error);
         }
     }
@@ -155,6 +157,8 @@ impl<'a> Attempt<'a> {
         let Desk { place, policy, recorder } = self.desk;
         let mut may_restart = true;
         'plan: loop {
+            let carried = carry::gather(self.desk, self.survey.snapshot.manifest.digest())?;
+            self.tally.expect.extend(carried.iter().map(ToString::to_string));
             let plan = self.options.plan(place, policy, &self.survey)?;
             let checks: Vec<&'a CheckSpec> =
                 plan.checks.iter().filter_map(|check| policy.check(&check.name)).collect();
@@ -208,10 +212,11 @@ impl<'a> Attempt<'a> {
         let Self { desk, options, survey, tally } = self;
         let Some(ticket) = tally.admit(desk, job, survey.base.is_some())? else { return Ok(false) };
         let launcher = Launcher::new(desk, options, survey, schedule)?;
-        let mut finished = launcher.launch(&ticket, Echo::Stderr, &|spec| desk.earlier(spec))?;
+        let mut finished = launcher.launch(&ticket, Echo::Stderr)?;
         let after = finished.after.take();
-        let rewrote = tally.record(desk, &ticket, finished)?;
-        survey.update(&desk.place, after.map_or_else(|| desk.place.snapshot(), Ok)?)?;
+        let rewrote = tally.record(desk, &ticket, finished, |_| {})?;
+        let rescan = || desk.place.workspace()?.rescan(&survey.snapshot);
+        survey.update(&desk.place, after.map_or_else(rescan, Ok)?)?;
         Ok(rewrote)
     }
 
@@ -220,9 +225,9 @@ impl<'a> Attempt<'a> {
         let launcher = Launcher::new(desk, options, survey, schedule)?;
         let (has_base, waiting) = (survey.base.is_some(), jobs.iter().collect());
         let mut queue = Queue { desk, tally, has_base, waiting, running: Vec::new(), error: None };
-        // A fresh copy holds no output of an earlier run.
+
         parallel::side_by_side(options.jobs, &mut queue, |ticket| {
-            launcher.launch(ticket, Echo::None, &|_| Earlier::default())
+            launcher.launch(ticket, Echo::None)
         });
         queue.error.map_or(Ok(()), Err)?;
         survey.update(&desk.place, desk.place.workspace()?.rescan(&survey.snapshot)?)

@@ -1,7 +1,7 @@
 //! From a raw record, made elsewhere, to a check record that says it was imported.
 
+use super::blank::{blank_check, full};
 use super::redact::Redactor;
-use super::runner::{blank_check, full};
 use super::{judge, meta, scrub};
 use crate::error::{Error, Result};
 use crate::format::predicate::{Argv, Ending, Host};

@@ -4,7 +4,7 @@
 //! `infrastructure` only if it shows no failure of its own (`spec/verification.md`, §4).
 
 use super::outputs::Outputs;
-use super::process;
+
 use crate::error::{Error, Result};
 use crate::format::predicate::{Argv, Check, Ending, Phase, Step, Stream};
 use crate::policy::{CheckSpec, Expectation};
@@ -25,6 +25,16 @@ pub fn note(check: &mut Check, work: &str, error: &Error) {
     check.steps.push(step(Argv::new(["attestry", work]), error));
 }
 
+/// Whether the way in which a command ended is a failure, whatever it printed.
+pub fn is_bad_status(spec: &CheckSpec, ending: &Ending) -> bool {
+    match ending {
+        Ending::Exited { code } => (spec.expectations.iter())
+            .any(|e| matches!(e, Expectation::Exit(codes) if !codes.contains(code))),
+        Ending::Signalled { .. } => true,
+        _ => false,
+    }
+}
+
 /// For a run that `error` keeps from being judged in full. It is recorded if it is known to have
 /// failed all the same, or else a command could hide its failure by filling the disk.
 pub fn unjudged(
@@ -34,16 +44,10 @@ pub fn unjudged(
     error: Error,
 ) -> Result<Check> {
     if check.tests.is_none() {
-        check.tests = outputs.failures(process::cancelled_at(), [&[], &[]]);
+        check.tests = outputs.failures([&[], &[]]);
     }
-    let bad_status = match check.ending {
-        Ending::Exited { code } => (spec.expectations.iter())
-            .any(|e| matches!(e, Expectation::Exit(codes) if !codes.contains(&code))),
-        Ending::Signalled { .. } => true,
-        _ => false,
-    };
     let bad_test = check.tests.iter().any(|tests| !tests.failed.is_empty());
-    if !bad_status && !bad_test && check.faults.is_empty() {
+    if !is_bad_status(spec, &check.ending) && !bad_test && check.faults.is_empty() {
         return Err(error);
     }
     note(&mut check, "judge", &error);

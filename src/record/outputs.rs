@@ -1,8 +1,7 @@
 //! The files that a check declares: products, reports and attachments. One counts only if this
-//! run wrote it, or found it up to date.
+//! run wrote it.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
@@ -10,19 +9,17 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::fit::{fit, fits};
-use super::incremental::{Earlier, Matches, STALE, Untouched};
+
+use super::store::own_folder;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::{DOCUMENT, REPORT};
 use crate::format::predicate::{Check, Definition, FileKind, OutputFile, Tests};
 use crate::format::text::few;
-use crate::format::{Bytes, Digest, Manifest, Mode, Subject, TreePath};
+use crate::format::{Bytes, Manifest, Mode, OWN_FOLDER, Subject, TreePath};
 use crate::ingest::{digests, junit, output, sarif, trx};
 use crate::policy::Globs;
 use crate::tree::Workspace;
-
-/// The words of the fault for a glob that matches nothing.
-pub const MISSING: &str = "is missing: no regular file matches it";
 
 fn declared(definition: &Definition) -> impl Iterator<Item = (FileKind, &String)> {
     let lists = [
@@ -34,6 +31,17 @@ fn declared(definition: &Definition) -> impl Iterator<Item = (FileKind, &String)
         (FileKind::Sarif, &definition.sarif),
     ];
     lists.into_iter().flat_map(|(kind, globs)| globs.iter().map(move |glob| (kind, glob)))
+}
+
+/// The folders or files below which a check's outputs lie.
+pub fn fixed_starts(definition: &Definition) -> Vec<&Path> {
+    declared(definition).map(|(_, glob)| Globs::fixed_start(glob)).collect()
+}
+
+/// A report may be written to `.attestry/`, which the work tree always has and a copy lacks.
+pub fn make_own_folder(definition: &Definition, root: &Path) -> Result<()> {
+    let is_wanted = fixed_starts(definition).iter().any(|start| start.starts_with(OWN_FOLDER));
+    if is_wanted { own_folder(root).map(drop) } else { Ok(()) }
 }
 
 /// A path that `glob` matches, to ask git about before the file exists.
@@ -84,7 +92,7 @@ pub fn require_ignored(name: &str, definition: &Definition, workspace: &Workspac
 type Stamp = (u64, Moment);
 
 /// Seconds and nanoseconds since 1970.
-pub type Moment = (i64, i64);
+type Moment = (i64, i64);
 
 /// The regular files that `glob` matches. Links are followed only in its fixed leading folders.
 pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeMap<TreePath, Stamp>> {
@@ -107,7 +115,7 @@ pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeMap<TreePath, Sta
                 .map(|entry| entry.file_name());
             pending.extend(
                 names
-                    .filter(|name| name != ".git" && name != crate::format::OWN_FOLDER)
+                    .filter(|name| name != ".git" && name != OWN_FOLDER)
                     .map(|name| path.join(name)),
             );
         } else if metadata.is_file() {
@@ -124,109 +132,71 @@ pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeMap<TreePath, Sta
 pub struct Outputs<'a> {
     definition: &'a Definition,
     root: &'a Path,
+    /// The path at which the command sees `root`, and which its reports name.
+    seen_at: &'a Path,
     /// Whether a file that a link leads to must lie within the root.
     confined: bool,
     before: BTreeMap<TreePath, Stamp>,
     /// A file that was last changed before this moment is not the run's either.
     start: Moment,
-    untouched: OnceCell<Untouched>,
-    /// Set for a second run, which goes on from the first and not from the bundle's last.
-    first: Option<Earlier>,
 }
 
 impl<'a> Outputs<'a> {
-    pub fn watch(definition: &'a Definition, root: &'a Path) -> Result<Self> {
+    pub fn watch(
+        definition: &'a Definition,
+        (root, seen_at): (&'a Path, &'a Path),
+        is_copy: bool,
+    ) -> Result<Self> {
         let mut before = BTreeMap::new();
         for (_, glob) in declared(definition) {
             before.extend(matching(root, glob)?);
         }
-        Ok(Self {
-            definition,
-            root,
-            confined: !definition.confine.is_empty(),
-            before,
-            start: (0, 0),
-            first: None,
-            untouched: OnceCell::new(),
-        })
+        let confined = is_copy || !definition.confine.is_empty();
+        Ok(Self { definition, root, seen_at, confined, before, start: (0, 0) })
     }
 
-    /// For a run that nobody watched, and that started when the file `mark` was written.
-    pub fn since(definition: &'a Definition, root: &'a Path, mark: &Path) -> Self {
-        let start = mark.metadata().map_or((i64::MAX, 0), |mark| (mark.ctime(), mark.ctime_nsec()));
-        Self {
-            definition,
-            root,
-            confined: true,
-            before: BTreeMap::new(),
-            start,
-            first: None,
-            untouched: OnceCell::new(),
-        }
+    /// For a run that nobody watched. It started when the file `mark` was written, or in a new copy.
+    pub fn since(definition: &'a Definition, root: &'a Path, mark: Option<&Path>) -> Self {
+        let written =
+            |mark: &Path| mark.metadata().map_or((i64::MAX, 0), |m| (m.ctime(), m.ctime_nsec()));
+        let start = mark.map_or((0, 0), written);
+        Self { definition, root, seen_at: root, confined: true, before: BTreeMap::new(), start }
     }
 
-    /// The results of a run that was stopped, if a test had failed by then. What a test runner
-    /// writes from the moment `until`, when it is told to stop, says nothing of the tests.
-    pub fn failures(&self, until: Option<Moment>, [stdout, stderr]: [&[u8]; 2]) -> Option<Tests> {
-        let mut reports = junit::Reports::default();
-        if let Some(format) = self.definition.test_output.filter(|_| until.is_none()) {
+    /// The files that were there already.
+    pub fn old(&self) -> impl Iterator<Item = &TreePath> {
+        self.before.keys()
+    }
+
+    /// The results of a run that was stopped, if a test had failed by then.
+    pub fn failures(&self, [stdout, stderr]: [&[u8]; 2]) -> Option<Tests> {
+        let mut reports = junit::Reports::of_stopped_command();
+        if let Some(format) = self.definition.test_output {
             output::read(format, stdout, stderr, &mut reports);
         }
-        for path in self.definition.junit.iter().flat_map(|glob| self.written(glob)).flatten() {
-            let Ok(file) = files::open_within(&self.root.join(path.as_path()), REPORT) else {
-                continue;
-            };
-            let changed = file.metadata().map(|found| (found.ctime(), found.ctime_nsec()));
-            if changed.is_ok_and(|changed| until.is_none_or(|until| changed < until)) {
+        for (kind, glob) in declared(self.definition) {
+            for path in self.written(glob).into_iter().flatten() {
+                let path = self.root.join(path.as_path());
                 // A report that was cut short is no fault here: the run proves nothing anyway.
-                let _ = reports.add(BufReader::new(file));
+                let _ = match kind {
+                    FileKind::Junit => files::open_within(&path, REPORT)
+                        .and_then(|file| reports.add(BufReader::new(file))),
+                    FileKind::Trx => {
+                        files::read(&path, REPORT).and_then(|bytes| trx::read(&bytes, &mut reports))
+                    }
+                    _ => Ok(()),
+                };
             }
         }
         let (tests, _) = reports.finish();
         (fits(&tests) && !tests.failed.is_empty()).then_some(tests)
     }
 
-    fn matches(&self, glob: &str) -> Result<Matches> {
-        let mut matches =
-            Matches { glob: Globs::new(&[glob])?, fresh: Vec::new(), stale: Vec::new() };
-        for (path, stamp) in matching(self.root, glob)? {
-            let is_written = self.before.get(&path) != Some(&stamp) && stamp.1 >= self.start;
-            let is_proven = self.untouched.get().is_some_and(|files| files.proven.contains(&path));
-            if is_written || is_proven { &mut matches.fresh } else { &mut matches.stale }
-                .push(path);
-        }
-        Ok(matches)
-    }
-
-    /// After a successful run on `tree`, decides which of the files that it left alone count.
-    /// `earlier` is called only if there are any.
-    pub fn weigh_untouched(&self, tree: Digest, earlier: impl Fn() -> Earlier) {
-        let (mut untouched, last) =
-            (Untouched::default(), self.first.clone().map_or_else(OnceCell::new, OnceCell::from));
-        for (_, glob) in declared(self.definition).filter(|_| !self.before.is_empty()) {
-            if let Some(matches) = self.matches(glob).ok().filter(|found| !found.stale.is_empty()) {
-                untouched.add(matches, last.get_or_init(&earlier), (self.root, tree));
-            }
-        }
-        self.untouched.get_or_init(|| untouched);
-    }
-
-    /// Watches a second run on `tree`, after the doubtful files of the `first` were set aside.
-    pub fn again(&self, first: &Check, tree: Digest) -> Result<Self> {
-        let first = Earlier {
-            aside: self.doubtful().into_iter().collect(),
-            ..Earlier::of(first, Some(tree))
-        };
-        Ok(Self { first: Some(first), ..Self::watch(self.definition, self.root)? })
-    }
-
-    /// The files that would count if the command made them again.
-    pub fn doubtful(&self) -> Vec<TreePath> {
-        self.untouched.get().iter().flat_map(|files| &files.doubtful).cloned().collect()
-    }
-
     fn written(&self, glob: &str) -> Result<Vec<TreePath>> {
-        let Matches { fresh, stale, .. } = self.matches(glob)?;
+        let mut found = matching(self.root, glob)?;
+        found.retain(|path, stamp| self.before.get(path) != Some(stamp) && stamp.1 >= self.start);
+        let (fresh, globs) = (Vec::from_iter(found.into_keys()), Globs::new(&[glob])?);
+        let stale = Vec::from_iter(self.old().filter(|path| globs.matches(path)));
         let escapes = |path: &TreePath| {
             !self
                 .root
@@ -237,19 +207,19 @@ impl<'a> Outputs<'a> {
         match fresh.iter().find(|path| self.confined && escapes(path)) {
             Some(path) => Err(Error::new(format!("leads out of the tree, by a link above {path}"))),
             None if !fresh.is_empty() => Ok(fresh),
-            None if stale.is_empty() => Err(Error::new(MISSING)),
-            None => Err(Error::new(format!("{STALE} {}", few(stale)))),
+            None if stale.is_empty() => Err(Error::new("is missing: no regular file matches it")),
+            None => Err(Error::new(format!("is stale: this run did not write {}", few(stale)))),
         }
     }
 
-    /// Fills in the check's files, tests, scan and faults, and returns its products. `tree` is
-    /// where a scanner's findings point.
+    /// Fills in the check's files, tests, scan and faults, and returns its products and the words of
+    /// the reasons why tests were skipped. `tree` is where a scanner's findings point.
     pub fn collect(
         &self,
         check: &mut Check,
         tree: &Manifest,
         [stdout, stderr]: [&[u8]; 2],
-    ) -> Vec<Subject> {
+    ) -> (Vec<Subject>, HashSet<String>) {
         let mut written = BTreeSet::new();
         for (kind, glob) in declared(self.definition) {
             match self.written(glob) {
@@ -267,7 +237,7 @@ impl<'a> Outputs<'a> {
                 .filter(|real| real.starts_with(self.root))?;
             files::read(&real, REPORT).ok()
         };
-        let place = sarif::Place { root: self.root, dir: &self.definition.dir, source: &source };
+        let place = sarif::Place { root: self.seen_at, dir: &self.definition.dir, source: &source };
         let succeeded = check.ending.is_success();
         let (mut products, mut reports, mut scans) =
             (Vec::new(), None::<junit::Reports>, Vec::new());
@@ -312,6 +282,8 @@ impl<'a> Outputs<'a> {
                 check.faults.push(format!("{path}: {}", error.message()));
             }
         }
+        let skip_reasons =
+            reports.as_mut().map(junit::Reports::take_skip_reasons).unwrap_or_default();
         if let Some((tests, faults)) = reports.map(junit::Reports::finish) {
             // An unreadable report must not read as a suite whose tests are all gone.
             check.tests = Some(tests).filter(|_| !unreadable_report);
@@ -319,7 +291,7 @@ impl<'a> Outputs<'a> {
         }
         check.scan = (!scans.is_empty()).then(|| sarif::merge(scans));
         fit(check, &mut products);
-        products
+        (products, skip_reasons)
     }
 }
 

@@ -92,10 +92,10 @@ impl Recorder {
         self.append(&sign(&self.key, &Statement::about(tree, &[], predicate))?)
     }
 
-    /// Signs and appends runs, all or none.
-    pub fn add_runs(&self, runs: &[Full]) -> Result<Vec<RecordId>> {
+    /// Signs runs and appends them to a bundle of their task, all or none.
+    pub fn add_runs_to(&self, bundle: &BundleFile, runs: &[Full]) -> Result<Vec<RecordId>> {
         let envelopes = self.sign_runs(runs)?;
-        self.lock()?.append(envelopes.iter().map(Envelope::to_line))?;
+        Locked::acquire(bundle)?.append(envelopes.iter().map(Envelope::to_line))?;
         Ok(envelopes.iter().map(Envelope::id).collect())
     }
 
@@ -114,7 +114,7 @@ impl Recorder {
         Ok(envelopes)
     }
 
-    /// Like [`Self::add_runs`], for runs that just ended: they are kept even if they cannot be
+    /// Signs and appends runs that just ended. They are kept even if they cannot be
     /// signed, and it is an error if the bundle lost lines since `mark`.
     pub fn add_finished(
         &self,
@@ -136,12 +136,12 @@ impl Recorder {
         };
         let (kept, then) = match kept {
             Some((Ok(()), kept)) => (Ok(kept), "the next seal here signs it, or"),
-            _ => (Kept::begin_in(&std::env::temp_dir(), runs), "sign it"),
+            _ => (Kept::begin(&[std::env::temp_dir()], runs), "sign it"),
         };
-        let Ok(kept) = kept else { return Err(error) };
+        let Some(file) = kept.iter().flat_map(Kept::paths).last() else { return Err(error) };
         let first = error.fix().map(|fix| format!("{fix}; then ")).unwrap_or_default();
         let [path, bundle] =
-            [kept.path(), self.bundle.path()].map(|path| shell_word(&path.to_string_lossy()));
+            [file, self.bundle.path()].map(|path| shell_word(&path.to_string_lossy()));
         Err(Error::new(format!("the run could not be signed and stored: {}; it is kept, unsigned, in {path}", error.message()))
             .with_fix(format!(r#"{first}{then}: attestry wrap {path} --bundle {bundle}   (it is then imported, and counts where the check has  allow = ["imported"] )"#)))
     }

@@ -1,63 +1,79 @@
 //! Signing the runs that an earlier recorder left behind, so that none is forgotten.
 
+use std::path::Path;
+
 use super::desk::Desk;
 use super::import::import;
-use super::kept::{KILLED, Kept};
+use super::kept::{self, Kept};
+use super::local_refs::{LocalRefs, Save};
 use super::outputs::Outputs;
+use super::sandboxed::Slot;
 use super::scrub;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::Tree;
 use crate::format::limits::REPORT;
-use crate::ingest::raw::{self, Full, RawError};
+use crate::format::predicate::Check;
+use crate::ingest::raw::{self, Full, Raw, RawError};
 use crate::tree::Scratch;
 
-/// Signs this task's abandoned runs into the bundle.
+/// Signs the abandoned runs of this task into its bundle, and those of any other default bundle into
+/// that one.
 pub fn recover(desk: &Desk) -> Result<()> {
-    for kept in Kept::abandoned(desk.place.workspace()?.root()) {
-        // Its recorder may have left a clean copy too.
+    let Desk { place, recorder, .. } = desk;
+    for kept in Kept::abandoned(&kept::folders(place)?) {
+        // Its recorder may have left temporary folders too.
         Scratch::sweep();
-        let runs = abandoned(desk, &kept).map_err(|error| {
-            error.at(format_args!("cannot sign the kept run {}", kept.path().display())).with_fix(
+        let Some(file) = kept.paths().next() else { continue };
+        let unusable = |error: Error| {
+            error.at(format_args!("cannot sign the kept run {}", file.display())).with_fix(
                 "it may hold a failure: read it, then sign it with `attestry wrap` or remove it",
             )
-        })?;
-        if runs.is_empty() {
-            continue;
-        }
-        for (id, run) in desk.recorder.add_runs(&runs)?.iter().zip(&runs) {
-            desk.place.observer.warn(&format!(
+        };
+        let records = raw::read(&files::read(file, REPORT).map_err(unusable)?)
+            .map_err(|(RawError::Checksum(error) | RawError::Unreadable(error))| unusable(error))?;
+        let named = records.iter().find_map(|raw| Some(&raw.full.as_ref()?.check.meta.task));
+        let task = named.unwrap_or(&recorder.task).clone();
+        let refs = LocalRefs::of(place).filter(|refs| file.starts_with(refs.folder()));
+        let bundle = match &refs {
+            _ if task == recorder.task => recorder.bundle.clone(),
+            Some(refs) => refs.bundle(&task),
+            None => continue,
+        };
+        let runs = as_imports(desk, records, &task, file).map_err(unusable)?;
+        for (id, run) in recorder.add_runs_to(&bundle, &runs)?.iter().zip(&runs) {
+            place.observer.warn(&format!(
                 "an earlier run of {} was never signed; it {}, and is now recorded as imported: {id}",
                 run.check.name, run.check.ending
             ));
         }
+        let saved = refs.map_or(Ok(()), |refs| refs.save(&task, Save::Now));
         kept.close();
+        saved?;
     }
     Ok(())
 }
 
-/// The runs in a file, as imports; none if they are another task's.
-fn abandoned(desk: &Desk, kept: &Kept) -> Result<Vec<Full>> {
-    let records = raw::read(&files::read(kept.path(), REPORT)?)
-        .map_err(|(RawError::Checksum(error) | RawError::Unreadable(error))| error)?;
-    let task = &desk.recorder.task;
-    if records.iter().any(|raw| raw.full.as_ref().is_some_and(|run| run.check.meta.task != *task)) {
-        return Ok(Vec::new());
-    }
+fn as_imports(desk: &Desk, records: Vec<Raw>, task: &str, file: &Path) -> Result<Vec<Full>> {
     let (root, now) = (desk.place.workspace()?.root(), desk.place.tree()?);
     let redactor = scrub::ambient_redactor(desk.recorder.key.secrets());
+    let nonce = records.first().and_then(|raw| Some(&raw.full.as_ref()?.check.meta.nonce));
+    let copy = nonce.and_then(|nonce| Slot::left_by(nonce));
     let mut runs = Vec::new();
     for mut raw in records {
         let unknown = || Error::new("it does not say which tree it is about");
         let tree = raw.tree.ok_or_else(unknown)?;
         if let Some(Full { subject, check }) = &mut raw.full {
-            // The command may have outlived its recorder, and reported a failure.
-            let spec =
-                desk.policy.check(&check.name).filter(|spec| spec.definition == check.definition);
-            if let Some(spec) = spec.filter(|_| check.ending == KILLED && tree == now.digest) {
-                check.tests =
-                    Outputs::since(&spec.definition, root, kept.path()).failures(None, [&[], &[]]);
-            }
+            // The command may have reported a failure before it was killed.
+            let Check { name, definition, tests, .. } = check;
+            let spec = desk.policy.check(name).filter(|spec| spec.definition == *definition);
+            let outputs = spec.and_then(|spec| match &copy {
+                Some(copy) => Some(Outputs::since(&spec.definition, copy, None)),
+                None => {
+                    (tree == now.digest).then(|| Outputs::since(&spec.definition, root, Some(file)))
+                }
+            });
+            *tests = tests.take().or_else(|| outputs?.failures([&[], &[]]));
             // Nobody vouches for the commit or the base that the file names.
             let tree = if tree == now.digest { now.clone() } else { Tree::uncommitted(tree) };
             (subject[0], check.base) = (tree.to_subject(), None);

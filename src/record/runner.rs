@@ -1,29 +1,29 @@
 //! Runs checks and writes down what happened: assumptions, setup, the command, teardown, and the
 //! tree before and after.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::aside::Aside;
-use super::deliver::deliver;
-use super::incremental::{Earlier, is_spotless};
+use super::blank::{blank_check, full};
+use super::command::Command;
+use super::deliver::{self, deliver};
 use super::kept::{KILLED, Kept};
-use super::outputs::{MISSING, Outputs};
-use super::process::{self, Echo, Environment, Isolation, Launch, Session};
+use super::outputs::{self, Outputs};
+use super::process::{self, Echo, Environment, Session};
+use super::sandboxed::{Request, RunFolder};
 use super::site::{Ground, Site};
 use super::stage::Stage;
 use super::supply::Supply;
-use super::{detour, host, judge, meta, names, outage, scrub, spool};
+use super::{names, outage, scrub};
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::predicate::{
-    Argv, Base, Check, Confinement, Definition, Ending, Listing, Reads, Stream, Variables,
-};
-use crate::format::{Manifest, Span, Subject, Time, Tree, TreePath};
+use crate::format::predicate::{Base, Check, Ending};
+use crate::format::{Manifest, Span, Subject, Time, TreePath};
 use crate::ingest::raw::Full;
 use crate::policy::{CheckSpec, Policy};
 use crate::sign::Secrets;
 use crate::tree::{Copy, Snapshot, Workspace};
-use crate::verify::Extra;
+use crate::verify::{self, Extra, RunResult};
 
 /// The ignored paths of a snapshot, with a folder opened up where the policy does not allow all of it.
 pub fn ignored(
@@ -39,54 +39,6 @@ pub fn ignored(
     }
 }
 
-/// A record of a run in which nothing has happened yet.
-pub fn blank_check(
-    task: &str,
-    name: &str,
-    definition: Definition,
-    ending: Ending,
-) -> Result<Check> {
-    let meta = meta(task)?;
-    Ok(Check {
-        started: meta.time,
-        finished: meta.time,
-        meta,
-        name: name.into(),
-        definition,
-        definition_digest: None,
-        imported: false,
-        baseline: false,
-        base: None,
-        harness: None,
-        inputs: None,
-        used: Vec::new(),
-        detour: None,
-        carried: None,
-        sandbox: None,
-        used_ignored: Listing::default(),
-        hidden: Listing::default(),
-        host: host(),
-        confinement: Vec::new(),
-        variables: Variables::default(),
-        executable: None,
-        ending,
-        stdout: Stream::default(),
-        stderr: Stream::default(),
-        steps: Vec::new(),
-        expectations: Vec::new(),
-        tree_after: None,
-        changed: Listing::default(),
-        restored: Listing::default(),
-        ignored: Listing::default(),
-        reads: None,
-        files: Vec::new(),
-        faults: Vec::new(),
-        tests: None,
-        scan: None,
-        figures: BTreeMap::new(),
-    })
-}
-
 /// Everything about a run that does not come from the check.
 pub struct Runner<'a> {
     pub workspace: &'a Workspace,
@@ -94,31 +46,51 @@ pub struct Runner<'a> {
     pub task: &'a str,
     pub bundle: &'a Path,
     pub secrets: &'a Secrets,
-    /// What `isolate` hides besides the secrets of the key in use.
-    pub hidden: Vec<PathBuf>,
+    /// The files and sockets that sign, which a sandbox hides.
+    pub hidden: &'a [PathBuf],
+    /// False for a command that no policy defines.
+    pub is_a_check: bool,
+    /// Whether it must not start without the sandbox that its definition asks for.
+    pub needs_sandbox: bool,
     pub echo: Echo,
     pub trace_reads: bool,
     /// Replaces the checks' own.
     pub timeout: Option<Span>,
     /// What each run names as its base.
     pub base: Option<Base>,
-    /// Whether the runs are to be signed here, and so must outlive this process.
-    pub keeps: bool,
-    /// What the last run of a check wrote.
-    pub earlier: &'a dyn Fn(&CheckSpec) -> Earlier,
+    /// Where the runs are kept until they are signed; nowhere if they are not to be signed here.
+    pub keep_in: &'a [PathBuf],
 }
 
 /// Checks that share one setup, and what they left.
 pub struct Finished {
     pub runs: Vec<Full>,
-    /// The work tree afterwards; `None` if it could not be read.
+    /// The work tree afterwards, if it was read.
     pub after: Option<Snapshot>,
     pub kept: Option<Kept>,
 }
 
+/// What is known of some runs while they go on, on the disk.
+struct Journal {
+    runs: Vec<Full>,
+    kept: Option<Kept>,
+}
+
+impl Journal {
+    /// If this fails, the run still stands as one whose recorder was killed.
+    fn note(&mut self, at: usize, mut run: Full) {
+        if let Some(kept) = &mut self.kept {
+            run.check.meta.nonce.clone_from(&self.runs[at].check.meta.nonce);
+            run.check.tree_after = self.runs[at].check.tree_after;
+            self.runs[at] = run;
+            let _ = kept.update(&self.runs);
+        }
+    }
+}
+
 impl Runner<'_> {
-    /// Runs `specs`, which share their setup, environment and confinement. `announce` is told as
-    /// each one starts.
+    /// Runs `specs`, which share their setup, environment and sandbox. `announce` is told as each
+    /// one starts.
     pub fn run(
         &self,
         specs: &[&CheckSpec],
@@ -128,135 +100,197 @@ impl Runner<'_> {
         let Some(first) = specs.first() else {
             return Ok(Finished { runs: Vec::new(), after: None, kept: None });
         };
-        let shared = &first.definition;
+        let (shared, work_tree) = (&first.definition, self.workspace.root());
         let (before, extra) = (site.before, site.extra.map(|(extra, _)| extra));
         let turn = process::turn();
-        let Ground { tree, inputs, copy, diff } = site.prepare(self.workspace, first)?;
-        let root = copy.as_ref().map_or(self.workspace.root(), Copy::root);
-        let start = copy.as_ref().map_or(before, Copy::before);
-        let ignored =
-            if copy.is_some() { Vec::new() } else { ignored(self.workspace, before, self.policy)? };
-        Aside::recover(root);
-        let (supply, unsupplied) = match Supply::gather(first, self.policy, &site, root) {
-            Ok(supply) => (supply, None),
-            Err(error) => (
-                Supply::default(),
-                Some(Ending::NotStarted { code: 126, reason: error.message().into() }),
-            ),
-        };
-        drop(turn);
-        let detour = copy.as_ref().and_then(|_| detour::find(shared, self.workspace.root()));
-        let outputs = specs
-            .iter()
-            .map(|spec| Outputs::watch(&spec.definition, root))
-            .collect::<Result<Vec<_>>>()?;
-
-        let mut environment = Environment::plan(shared, &self.secrets.variables);
+        Aside::recover(work_tree);
+        deliver::sweep(work_tree);
+        let Ground { tree, part, diff } = site.prepare(self.workspace, first)?;
+        let mut environment = Environment::plan(shared, &self.secrets.variables, self.is_a_check);
         if let (Some(diff), Some(base)) = (&diff, site.base) {
             environment.set("ATTESTRY_BASE", base.commit.to_string());
             environment.set("ATTESTRY_DIFF", diff.path());
         }
+        let request = Request {
+            workspace: self.workspace,
+            snapshot: before,
+            tree: part.as_ref().unwrap_or(site.manifest()),
+            base: extra.and(site.base).map(|base| &base.commit),
+            definition: shared,
+            is_a_check: self.is_a_check,
+            needs_sandbox: self.needs_sandbox,
+            secrets: self.hidden,
+            bundle: self.bundle,
+        };
+        let mut folder = RunFolder::prepare(request, &mut environment)?;
+        let root = folder.root().to_owned();
+        outputs::make_own_folder(shared, &root)?;
+        let supplied = Supply::gather(first, self.policy, &site, &root);
+        let (sandbox, unconfined) = match folder.confine(&mut environment)? {
+            Ok(sandbox) => (sandbox, None),
+            Err(reason) => (None, Some(reason)),
+        };
+        drop(turn);
+        let teardown = if unconfined.is_some() { &[][..] } else { &shared.teardown };
+        let refusal = unconfined.or(supplied.as_ref().err().map(|error| error.message().into()));
+        let supply = supplied.unwrap_or_default();
+
+        let (copy, seen_at) = (folder.copy.as_ref(), &*folder.seen_at);
+        let start = copy.map_or(before, Copy::before);
+        let ignored = match copy {
+            Some(_) => folder.visible(),
+            None => ignored(self.workspace, before, self.policy)?,
+        };
+        let outputs = specs
+            .iter()
+            .map(|spec| Outputs::watch(&spec.definition, (&root, seen_at), copy.is_some()))
+            .collect::<Result<Vec<_>>>()?;
+        // An incremental build leaves an old file alone, which would then not count as its own.
+        let old = outputs.iter().flat_map(Outputs::old).filter(|path| !supply.has(path));
+        let old = Vec::from_iter(old.filter(|_| copy.is_none()).cloned());
+        let aside = (!old.is_empty()).then(|| Aside::take(work_tree, &old).ok());
+
+        let detour = (extra == Some(Extra::Base)).then(|| folder.detour()).flatten();
         let redactor = scrub::redactor(&environment, self.secrets);
         let complete = |mut check: Check, mut products: Vec<Subject>, spec: &CheckSpec| {
             (check.baseline, check.base) = (extra == Some(Extra::Base), self.base.clone());
             if let Some(Extra::Harness(which)) = extra {
                 check.harness = Some(which);
             }
-            (check.inputs, check.used, check.detour) =
-                (inputs, supply.used.clone(), detour.clone());
-            check.ignored = ignored.clone().into();
-            let from_policy = self
-                .policy
-                .check(&spec.name)
-                .is_some_and(|known| known.definition == spec.definition);
-            names::settle(&mut check, spec, [root, self.workspace.root()], &redactor);
+            (check.inputs, check.used) = (part.as_ref().map(Manifest::digest), supply.used.clone());
+            (check.ignored, check.detour) = (ignored.clone().into(), detour.clone());
+            (check.used_ignored, check.variables) =
+                (folder.used_ignored.clone().into(), environment.variables());
+            if !matches!(check.ending, Ending::NotStarted { .. }) {
+                (check.sandbox, check.confinement) = (folder.level, shared.confine.clone());
+            }
+            let known = self.policy.check(&spec.name);
+            let from_policy = known.is_some_and(|known| known.definition == spec.definition);
+            names::settle(&mut check, spec, [seen_at, work_tree], &redactor);
             scrub::check(&redactor, &mut check, &mut products, from_policy)?;
             Ok(full(&tree, products, check))
         };
-        let is_isolated = shared.confine.contains(&Confinement::Isolate);
-        if is_isolated {
-            self.require_no_key_in(&[&before.manifest, &start.manifest])?;
-        }
-        let unfinished = specs.iter().map(|spec| {
-            let check = blank_check(self.task, &spec.name, spec.definition.clone(), KILLED)?;
-            complete(Check { tree_after: Some(tree.digest), ..check }, Vec::new(), spec)
-        });
-        // A work tree that cannot be written to can still be checked.
-        let kept = match self.keeps {
-            true => {
-                Kept::begin(self.workspace.root(), &unfinished.collect::<Result<Vec<_>>>()?).ok()
-            }
-            false => None,
+        let blank = |spec: &CheckSpec, ending| {
+            blank_check(self.task, &spec.name, spec.definition.clone(), ending)
         };
-        let isolation = is_isolated.then(|| self.isolation());
+        let unfinished = specs.iter().map(|spec| {
+            complete(
+                Check { tree_after: Some(tree.digest), ..blank(spec, KILLED)? },
+                Vec::new(),
+                spec,
+            )
+        });
+        let journal = RefCell::new(self.begin(unfinished.collect::<Result<_>>()?)?);
+        folder.note_run(&journal.borrow().runs[0].check.meta.nonce);
+
         let mut stage = Stage {
-            session: Session::start(&redactor, &environment, isolation)?,
-            root,
-            dir: if shared.dir == "." { root.into() } else { root.join(&shared.dir) },
+            session: Session::start(&redactor, &environment, sandbox, !request.is_strict()),
+            root: seen_at,
+            dir: if shared.dir == "." { seen_at.into() } else { seen_at.join(&shared.dir) },
             timeout: self.timeout.or(first.timeout).map(|span| span.0),
             echo: if self.echo == Echo::None { Echo::None } else { Echo::Stderr },
             steps: Vec::new(),
         };
         announce(first);
-        let obstacle = unsupplied
-            .map_or_else(|| stage.prepare(shared, &environment), |ending| Ok(Some(ending)));
+        let obstacle = match &refusal {
+            Some(reason) => Ok(Some(Ending::NotStarted { code: 126, reason: reason.clone() })),
+            None => stage.prepare(shared, &environment),
+        };
         let mut runs = Vec::new();
         for (at, (spec, outputs)) in specs.iter().zip(&outputs).enumerate() {
             if at > 0 {
                 announce(spec);
             }
-            runs.push(obstacle.clone().and_then(|obstacle| match obstacle {
-                Some(ending) => Ok((
-                    blank_check(self.task, &spec.name, spec.definition.clone(), ending)?,
-                    Vec::new(),
-                )),
-                None => self.run_afresh(spec, &mut stage, outputs, &start.manifest),
+            // A failure is on the disk before we wait for a reader of its output, or for a teardown.
+            let note = |check: Check| {
+                let run = complete(check, Vec::new(), spec);
+                run.into_iter().for_each(|run| journal.borrow_mut().note(at, run));
+            };
+            let on_end = |ending: &Ending| {
+                let failed = blank(spec, ending.clone())
+                    .ok()
+                    .filter(|_| outage::is_bad_status(spec, ending));
+                failed.into_iter().for_each(note);
+            };
+            let command = Command {
+                spec,
+                task: self.task,
+                outputs,
+                tree: &start.manifest,
+                environment: &environment,
+                echo: self.echo,
+                trace_reads: self.trace_reads,
+                on_end: &on_end,
+            };
+            let run = obstacle.clone().and_then(|obstacle| match obstacle {
+                Some(ending) => Ok((blank(spec, ending)?, Vec::new())),
+                None => command.run(&mut stage),
+            });
+            runs.push(run.map(|(mut check, products)| {
+                check.confinement.clone_from(&shared.confine);
+                let subjects = [&[tree.to_subject()], &products[..]].concat();
+                if verify::result_of(&check, &subjects, spec) == RunResult::Failed {
+                    check.hidden = folder.hidden(&outputs::fixed_starts(&spec.definition)).into();
+                    note(check.clone());
+                }
+                check.confinement.clear();
+                (check, products)
             }));
         }
-        let steps = stage.finish(shared);
+        let steps = stage.finish(teardown);
+        drop(aside);
         let mut runs = self.salvage(runs, specs)?;
 
-        let in_copy = copy.as_ref().map(Copy::rescan);
+        let in_copy = copy.map(Copy::rescan);
         let _turn = process::turn();
-        let mut after = self.workspace.rescan(before);
-        if let Some(error) = self.workspace.outage() {
-            after = self.workspace.rescan_without_git(before);
-            runs.iter_mut().for_each(|(check, _)| self.note_outage(check, "rescan", &error));
-        }
-        let untouched =
-            after.as_ref().is_ok_and(|after| after.manifest.digest() == before.manifest.digest());
-        for ((check, _), spec) in runs.iter_mut().zip(specs) {
-            // A command in a copy can still reach the work tree, so a change to either counts.
-            match in_copy.as_ref().filter(|_| untouched || extra.is_some()) {
-                Some(in_copy) => note_writes(check, site.manifest(), start, in_copy.as_ref().ok()),
-                None => note_writes(check, &before.manifest, before, after.as_ref().ok()),
+        let mut after = None;
+        if copy.is_none() {
+            after = self.workspace.rescan(before).ok();
+            if let Some(error) = self.workspace.outage() {
+                after = self.workspace.rescan_without_git(before).ok();
+                runs.iter_mut().for_each(|(check, _)| self.note_outage(check, "rescan", &error));
             }
-            check.faults.extend(supply.faults(root));
-            if copy.is_some()
-                && self.deliver(check, spec, (root, site.shelf), untouched && extra.is_none())
-            {
-                after = self.workspace.rescan(before);
+        }
+        let end = in_copy.as_ref().map_or(after.as_ref(), |copy| copy.as_ref().ok());
+        for ((check, _), spec) in runs.iter_mut().zip(specs) {
+            note_writes(check, site.manifest(), start, end);
+            check.faults.extend(supply.faults(&root));
+            if copy.is_some() {
+                self.deliver(check, spec, &root, &site);
+                // Nobody else writes to a copy, so the command's result may rest on other content.
+                let (allowed, mut changed): (Vec<_>, Vec<_>) =
+                    check.restored.items.drain(..).partition(|path| spec.may_write.matches(path));
+                check.restored.items = allowed;
+                if !changed.is_empty() && check.changed.omitted == 0 {
+                    changed.append(&mut check.changed.items);
+                    changed.sort();
+                    check.changed = changed.into();
+                }
             }
         }
 
         let finish = |((mut check, products), spec): ((Check, Vec<Subject>), &&CheckSpec)| {
-            let started = !matches!(check.ending, Ending::NotStarted { .. });
-            let in_force = |kind: &Confinement| {
-                started
-                    && (shared.confine.contains(kind)
-                        || (*kind == Confinement::CleanCopy && copy.is_some()))
-            };
-            check.confinement = Confinement::ALL.iter().copied().filter(in_force).collect();
-            check.variables = environment.variables();
             check.steps.splice(..0, steps.iter().cloned());
+            if steps.iter().any(|step| !step.ending.is_success())
+                || matches!(check.ending, Ending::NotStarted { code: 127, .. })
+            {
+                check.hidden = folder.hidden(&outputs::fixed_starts(&spec.definition)).into();
+            }
             check.meta.time = Time::now();
             complete(check, products, spec)
         };
-        Ok(Finished {
-            runs: runs.into_iter().zip(specs).map(finish).collect::<Result<_>>()?,
-            after: after.ok().filter(|_| self.workspace.outage().is_none()),
-            kept,
-        })
+        let runs = runs.into_iter().zip(specs).map(finish).collect::<Result<_>>()?;
+        drop(outputs);
+        folder.clear(end);
+        let after = after.filter(|_| self.workspace.outage().is_none());
+        Ok(Finished { runs, after, kept: journal.into_inner().kept })
+    }
+
+    /// A run that could not be kept could fail and leave no trace, so it does not start.
+    fn begin(&self, runs: Vec<Full>) -> Result<Journal> {
+        let kept = (!self.keep_in.is_empty()).then(|| Kept::begin(self.keep_in, &runs)).transpose();
+        let kept = kept.map_err(|e| e.at("nothing was run, since its result could not be kept"))?;
+        Ok(Journal { runs, kept })
     }
 
     /// An error with one check must not lose the result of another, which may be a failure.
@@ -285,181 +319,29 @@ impl Runner<'_> {
         }
     }
 
-    /// `isolate` hides a key at its own path, and not its copies: those in a clean copy, or in git.
-    fn require_no_key_in(&self, trees: &[&Manifest]) -> Result<()> {
-        for secret in self.secrets.paths.iter().chain(&self.hidden) {
-            let Ok(inner) = secret.strip_prefix(self.workspace.root()) else { continue };
-            let mut entries = trees.iter().flat_map(|tree| tree.entries());
-            let holds_it = |path: &Path| path.starts_with(inner) || inner.starts_with(path);
-            if let Some(entry) = entries.find(|entry| holds_it(entry.path.as_path())) {
-                return Err(Error::new(format!(
-                    "the key's file {} is part of the tree, where `isolate` cannot hide it",
-                    entry.path
-                ))
-                .with_fix(
-                    "move it out of the repository; if it was ever committed, replace the key",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn isolation(&self) -> Isolation {
-        let existing = |paths: Vec<PathBuf>| {
-            paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
+    /// Brings the outputs in `copy` to the shelf. What the candidate's run rewrote within `may_write`
+    /// goes to the work tree, unless somebody has changed that meanwhile.
+    fn deliver(&self, check: &mut Check, spec: &CheckSpec, copy: &Path, site: &Site<'_>) {
+        let is_untouched = || {
+            let now = self.workspace.rescan(site.before);
+            now.is_ok_and(|now| now.manifest.digest() == site.before.manifest.digest())
         };
-        let own =
-            [self.bundle.to_path_buf(), self.workspace.root().join(crate::format::OWN_FOLDER)];
-        Isolation {
-            hidden: existing([&self.secrets.paths[..], &self.hidden].concat()),
-            read_only: existing([&own[..], &self.workspace.git_dirs()].concat()),
-        }
-    }
-
-    /// Runs a check; and once more, with its old outputs out of the way, if it only left those alone.
-    fn run_afresh(
-        &self,
-        spec: &CheckSpec,
-        stage: &mut Stage<'_>,
-        outputs: &Outputs<'_>,
-        tree: &Manifest,
-    ) -> Result<(Check, Vec<Subject>)> {
-        let first = self.run_one(spec, stage, outputs, tree)?;
-        let doubtful = outputs.doubtful();
-        // `attestry run` stands in for its command, and so runs it exactly once.
-        if doubtful.is_empty() || matches!(self.echo, Echo::Through) || !is_spotless(&first.0, spec)
-        {
-            return Ok(first);
-        }
-        let Ok(_aside) = Aside::take(stage.root, &doubtful) else { return Ok(first) };
-        let second = self.run_one(spec, stage, &outputs.again(&first.0, tree.digest())?, tree)?;
-        // "Missing" would mislead about a file that is back by the time anybody looks.
-        let is_missing = |fault: &String| fault.contains(MISSING);
-        let (mut check, products) = second;
-        if !first.0.faults.is_empty() && check.faults.iter().any(is_missing) {
-            check.faults.retain(|fault| !is_missing(fault));
-            check.faults.extend(first.0.faults);
-        }
-        Ok((check, products))
-    }
-
-    fn run_one(
-        &self,
-        spec: &CheckSpec,
-        stage: &mut Stage<'_>,
-        outputs: &Outputs<'_>,
-        tree: &Manifest,
-    ) -> Result<(Check, Vec<Subject>)> {
-        let (argv, dir) = (spec.definition.argv(), stage.dir.clone());
-        let trace = (self.trace_reads || !spec.must_read.is_empty()).then_some(stage.root);
-        let launch = Launch {
-            echo: self.echo,
-            spool: judge::needs_output(spec),
-            trace,
-            ..stage.launch(&argv, &dir)
-        };
-        let outcome = stage.session.run(&launch)?;
-        let mut check = Check {
-            executable: outcome.executable,
-            started: outcome.started,
-            finished: outcome.finished,
-            stdout: outcome.stdout,
-            stderr: outcome.stderr,
-            reads: outcome.reads.map(|reads| match reads {
-                Ok(paths) => Reads::Traced(
-                    paths
-                        .into_iter()
-                        .filter(|path| tree.get(path).is_some())
-                        .collect::<Vec<_>>()
-                        .into(),
-                ),
-                Err(reason) => Reads::Unavailable(reason),
-            }),
-            ..blank_check(self.task, &spec.name, spec.definition.clone(), outcome.ending)?
-        };
-        let unjudged = |check, error| {
-            outage::unjudged(check, spec, outputs, error).map(|check| (check, Vec::new()))
-        };
-        let spooled: Result<Vec<_>> = (outcome.spool.transpose())
-            .and_then(|files| files.iter().flatten().map(spool::map).collect());
-        let spooled = match spooled {
-            Ok(spooled) => spooled,
-            Err(error) => return unjudged(check, error),
-        };
-        let output = [0, 1].map(|stream| spooled.get(stream).map_or(&[][..], |bytes| bytes));
-        if !check.ending.is_its_own() {
-            check.tests = outputs.failures(process::cancelled_at(), output);
-            return Ok((check, Vec::new()));
-        }
-
-        if check.ending.is_success() {
-            outputs.weigh_untouched(tree.digest(), || (self.earlier)(spec));
-        }
-        let products = outputs.collect(&mut check, tree, output);
-        let output = &match judge::Output::new(output) {
-            Ok(output) => output,
-            Err(error) => return unjudged(check, error),
-        };
-        check.figures = judge::figures(spec, output, &mut check.faults);
-        let (mut stopped, mut failed, mut unrun) = (None, false, None);
-        check.expectations = judge::expectations(spec, &check.ending, output, |script| {
-            let argv = Argv::shell(script);
-            let outcome = stage.session.run(&stage.launch(&argv, &dir));
-            let ending = outcome.map_err(|error| unrun = Some(error)).ok()?.ending;
-            if matches!(ending, Ending::Cancelled { .. } | Ending::TimedOut) {
-                stopped.get_or_insert_with(|| ending.clone());
-            } else {
-                failed |= !ending.is_success();
-            }
-            Some(ending)
+        let rewritten = check.changed.whole().filter(|paths| {
+            let is_allowed =
+                !paths.is_empty() && paths.iter().all(|path| spec.may_write.matches(path));
+            is_allowed && site.extra.is_none() && is_untouched()
         });
-        // Being interrupted or timed out is no failure of the check, unless it had failed already.
-        let others_held =
-            spec.expectations.iter().zip(&check.expectations).all(|(e, judged)| {
-                judged.held || matches!(e, crate::policy::Expectation::Shell(_))
-            });
-        if let Some(error) = unrun.filter(|_| others_held && !failed) {
-            return unjudged(check, error);
-        }
-        if let Some(ending) = stopped.filter(|_| others_held && !failed) {
-            (check.ending, check.expectations) = (ending, Vec::new());
-        }
-        Ok((check, products))
-    }
-
-    /// Brings a clean copy's outputs to the shelf, and what it rewrote within `may_write`.
-    /// Returns whether the tree may have changed.
-    fn deliver(
-        &self,
-        check: &mut Check,
-        spec: &CheckSpec,
-        (copy, shelf): (&Path, &Path),
-        untouched: bool,
-    ) -> bool {
-        let allowed = check
-            .changed
-            .whole()
-            .filter(|paths| untouched && paths.iter().all(|path| spec.may_write.matches(path)));
-        let rewritten = allowed.unwrap_or_default();
-        let paths = check
-            .files
-            .iter()
-            .map(|file| Path::new(file.path.as_os_str()))
-            .chain(rewritten.iter().map(TreePath::as_path));
-        let errors: Vec<_> = paths.filter_map(|path| deliver(copy, shelf, path).err()).collect();
-        let has_rewritten = !rewritten.is_empty();
+        let paths = (check.files.iter().map(|file| Path::new(file.path.as_os_str())))
+            .chain(rewritten.unwrap_or_default().iter().map(TreePath::as_path));
+        let errors: Vec<_> =
+            paths.filter_map(|path| deliver(copy, site.shelf, path).err()).collect();
         // A link that leads out of the tree is the command's doing. A full disk is not.
         let (ours, its): (Vec<_>, Vec<_>) = errors.iter().partition(|e| e.kind() == ErrorKind::Io);
         check.faults.extend(its.iter().take(10).map(|error| error.message().to_owned()));
         if let Some(error) = ours.first() {
             self.note_outage(check, "copy-back", error);
         }
-        has_rewritten
     }
-}
-
-pub fn full(tree: &Tree, products: Vec<Subject>, check: Check) -> Full {
-    Full { subject: [vec![tree.to_subject()], products].concat(), check }
 }
 
 /// `before` shows `whole`, or the part of it that the run was given.

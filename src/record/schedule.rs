@@ -35,7 +35,7 @@ impl Job<'_> {
     /// Whether it has a copy to itself, and leaves the work tree's own files alone.
     pub fn is_apart(&self) -> bool {
         let has_copy = |spec: &CheckSpec| {
-            spec.definition.confine.contains(&Confinement::CleanCopy) || !spec.inputs.is_empty()
+            spec.definition.sandbox || spec.definition.confine.contains(&Confinement::CleanCopy)
         };
         self.extra.is_some()
             || self.group.iter().all(|spec| has_copy(spec) && spec.may_write.is_empty())

@@ -23,7 +23,7 @@ pub fn redactor(environment: &Environment, secrets: &Secrets) -> Redactor {
 /// For a record that runs no command.
 pub fn ambient_redactor(secrets: &Secrets) -> Redactor {
     redactor(
-        &Environment::plan(&Definition::of_command(Argv::default()), &secrets.variables),
+        &Environment::plan(&Definition::of_command(Argv::default()), &secrets.variables, false),
         secrets,
     )
 }

@@ -1,13 +1,13 @@
-//! Where a check runs: on the candidate or on an extra tree, in the work tree or in a copy.
+//! Which tree a check runs on: the candidate or an extra tree, whole or in part.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::format::predicate::{Confinement, OutputFile};
-use crate::format::{Digest, Manifest, Tree};
+use crate::format::predicate::OutputFile;
+use crate::format::{Manifest, Tree};
 use crate::policy::CheckSpec;
-use crate::tree::{Copy, Diff, Snapshot, Workspace};
+use crate::tree::{Diff, Snapshot, Workspace};
 use crate::verify::{Extra, PinnedBase};
 
 #[derive(Clone, Copy)]
@@ -26,10 +26,8 @@ pub struct Site<'a> {
 /// What a run starts on.
 pub struct Ground {
     pub tree: Tree,
-    /// The digest of the part of the tree that `inputs` names.
-    pub inputs: Option<Digest>,
-    /// `None` for the work tree itself.
-    pub copy: Option<Copy>,
+    /// The files that `inputs` names.
+    pub part: Option<Manifest>,
     pub diff: Option<Diff>,
 }
 
@@ -55,12 +53,6 @@ impl<'a> Site<'a> {
             return Err(Error::new(format!("the `inputs` of check `{}` match no file", spec.name))
                 .with_fix("write them from the root of the tree, as in \"src/**\""));
         }
-        let is_copied =
-            self.extra.is_some() || spec.definition.confine.contains(&Confinement::CleanCopy);
-        let copy = match part.as_ref().or(is_copied.then_some(whole)) {
-            Some(files) => Some(workspace.copy_of(files, self.before, commit)?),
-            None => None,
-        };
         let diff = match (spec.definition.diff, self.base) {
             (false, _) => None,
             (true, Some(base)) => {
@@ -74,6 +66,6 @@ impl<'a> Site<'a> {
                 .with_fix("attestry check --base REV"));
             }
         };
-        Ok(Ground { tree, inputs: part.map(|part| part.digest()), copy, diff })
+        Ok(Ground { tree, part, diff })
     }
 }

@@ -29,6 +29,7 @@ impl Stage<'_> {
             spool: false,
             trace: None,
             cleanup: false,
+            on_end: None,
         }
     }
 
@@ -85,8 +86,8 @@ impl Stage<'_> {
     }
 
     /// Runs all of the teardown, whatever came before, and ends every process that is left.
-    pub fn finish(mut self, definition: &Definition) -> Vec<Step> {
-        for command in &definition.teardown {
+    pub fn finish(mut self, teardown: &[Argv]) -> Vec<Step> {
+        for command in teardown {
             if let Err(error) = self.step(Phase::Teardown, command) {
                 self.steps.push(outage::step(command.clone(), &error));
             }

@@ -146,7 +146,7 @@ impl<'a> Locked<'a> {
         bytes(&self.file, from, to).map_err(|e| Error::io("read", self.path, &e))
     }
 
-    fn rewound(&self) -> Result<&File> {
+    pub fn rewound(&self) -> Result<&File> {
         (&self.file).rewind().map_err(|e| self.failed(&e))?;
         Ok(&self.file)
     }
@@ -196,7 +196,7 @@ impl<'a> Locked<'a> {
     pub fn check_mark(&self, mark: &Mark) -> Result<()> {
         if !mark.holds(&self.file).map_err(|e| Error::io("read", self.path, &e))? {
             return Err(Error::new(format!("{} lost or changed lines while the command ran", self.path.display()))
-                .with_fix(r#"restore it, and keep the command away from it:  confine = ["isolate"] , or a --bundle elsewhere"#));
+                .with_fix("restore it, and keep the command away from it: run it in a sandbox, or name a --bundle elsewhere"));
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::DOCUMENT;
 use crate::format::predicate::FileKind;
-use crate::format::{Digest, Subject};
+use crate::format::{Digest, Subject, TreePath};
 use crate::ingest::digests;
 use crate::policy::{CheckSpec, Policy};
 
@@ -65,6 +65,10 @@ impl Supply {
             }
         }
         Ok(supply)
+    }
+
+    pub fn has(&self, path: &TreePath) -> bool {
+        self.files.contains_key(path.as_path())
     }
 
     /// A fault for each product that is no longer what was handed over.

@@ -5,29 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::desk::Desk;
-use super::process;
 use super::runner::Finished;
 use super::schedule::Job;
 use super::store::Mark;
+use super::{carry, process, sandboxed};
 use crate::error::Result;
 use crate::format::Digest;
-use crate::format::predicate::{Check, Confinement, OutputFile};
+use crate::format::predicate::OutputFile;
 use crate::ingest::raw::Full;
 use crate::tree::Scratch;
 use crate::verify::{self, RunResult};
-
-const WANTED_GIT: &str = "the command seems to want `.git`, which a clean copy lacks; if it reads its \
-    version there, pass that in a variable that `pass_env` names, such as SETUPTOOLS_SCM_PRETEND_VERSION";
-
-fn wanted_git(check: &Check) -> bool {
-    let parts =
-        [&check.stdout, &check.stderr].into_iter().flat_map(|stream| [&stream.head, &stream.tail]);
-    let says_so = |text: String| {
-        text.contains("not a git repository") || text.contains("unable to detect version")
-    };
-    check.confinement.contains(&Confinement::CleanCopy)
-        && parts.map(|part| part.to_string()).any(says_so)
-}
 
 /// What the runs on one tree have left for those that need them.
 #[derive(Default)]
@@ -105,7 +92,7 @@ impl Tally {
             shelf.folder = Some(Scratch::new("products")?);
         }
         job.group.iter().for_each(|spec| desk.warn_if_identity_is_exposed(spec));
-        self.has_run = true;
+
         Ok(Some(Ticket {
             job,
             folder: shelf.folder.as_ref().map(|folder| folder.path().into()),
@@ -114,10 +101,20 @@ impl Tally {
         }))
     }
 
-    /// Signs and stores a job's runs. Returns whether it rewrote files as a formatter may.
-    pub fn record(&mut self, desk: &Desk, ticket: &Ticket<'_>, finished: Finished) -> Result<bool> {
+    /// Signs and stores a job's runs, and only then lets them be `shown`. Returns whether it rewrote
+    /// files as a formatter may.
+    pub fn record(
+        &mut self,
+        desk: &Desk,
+        ticket: &Ticket<'_>,
+        finished: Finished,
+        show: impl FnOnce(&[Full]),
+    ) -> Result<bool> {
         let (observer, job) = (desk.place.observer, ticket.job);
-        let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept)?;
+        let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept);
+        let ids = ids.and_then(|ids| carry::spread(desk, &finished.runs).map(|()| ids));
+        show(&finished.runs);
+        let ids = ids?;
         let shelf = self.shelves.entry(job.extra.map(|_| job.tree)).or_default();
         let mut rewrote = false;
         for ((id, Full { check, subject }), spec) in ids.iter().zip(&finished.runs).zip(&job.group)
@@ -125,12 +122,10 @@ impl Tally {
             shelf.made.insert(check.name.clone(), check.files.clone());
             if verify::result_of(check, subject, spec) != RunResult::Passed {
                 shelf.failed.insert(check.name.clone());
-                if wanted_git(check) {
-                    observer.warn(WANTED_GIT);
-                }
             }
             rewrote |= job.extra.is_none() && verify::only_rewrote(check, subject, spec);
             observer.note(&format!("{}{} {}; recorded {id}", check.name, job.site(), check.ending));
+            sandboxed::hints(check).iter().for_each(|hint| observer.note(hint));
             self.expect.push(id.to_string());
         }
         Ok(rewrote)

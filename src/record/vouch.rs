@@ -8,13 +8,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::incremental::Earlier;
 use crate::error::{Error, Result};
 use crate::format::predicate::{Base, Check};
 use crate::format::text::few;
 use crate::format::{Body, CommitId, Digest, RecordId, Repository, Tree};
 use crate::gate::{BundleFile, Observer};
-use crate::policy::{Allowance, CheckSpec, Policy};
+use crate::policy::{Allowance, Policy};
 use crate::verify::{Evidence, Examiner, Record, Sealed, ancestors};
 
 const NAME_A_POLICY: &str = "or name a --policy that trusts the key that signed it";
@@ -50,11 +49,6 @@ pub fn require_task(task: &str, bundles: &[BundleFile], examiner: Examiner<'_>) 
         "only records that no trusted key signed say that the task is `{task}`"
     ))
     .with_fix("name the task with --task"))
-}
-
-/// A run that is about a candidate, and not about the base.
-fn candidate_run(record: &Record) -> Option<(&Tree, &Check)> {
-    Some((record.attestry()?.0, record.check().filter(|run| !run.is_extra())?))
 }
 
 /// A tree that was checked, and the base that was named: by a run, or by the note that runs on other
@@ -128,37 +122,6 @@ impl<'a> Vouched<'a> {
             .filter(|record| !settled.contains(&record.id) && !listed.contains(&record.id))
             .partition(|record| is_believed(record, policy));
         Self { has_keys: !policy.signers.is_empty(), all, heads, recent, doubted }
-    }
-
-    /// What the last successful run of `spec` on a machine like this one wrote.
-    pub fn earlier(&self, spec: &CheckSpec, policy: &Policy) -> Option<Earlier> {
-        let (host, definition) = (super::recorder::host(), spec.definition.digest().ok()?);
-        let is_comparable = |run: &Check| {
-            run.name == spec.name
-                && !run.imported
-                && run.ending.is_success()
-                && run.faults.is_empty()
-                && (&run.host.os, &run.host.arch) == (&host.os, &host.arch)
-                && run
-                    .definition_digest
-                    .map_or(run.definition == spec.definition, |d| d == definition)
-        };
-        let believed =
-            self.all.iter().filter(|record| record.is_own || record.is_signed_by(&spec.signers));
-        let runs = believed.filter_map(|record| Some((record.id, candidate_run(record)?)));
-        let (id, (tree, run)) = runs
-            .filter(|(_, (_, run))| is_comparable(run))
-            .max_by_key(|(_, (_, run))| run.finished)?;
-
-        let is_excused = self.all.iter().any(|record| {
-            matches!(record.attestry(), Some((_, Body::Resolution(named))) if named.target == id.0)
-        });
-        let is_unsteered = policy.allow_ignored().is_none_or(|allowed| {
-            run.ignored.whole().is_some_and(|paths| paths.iter().all(|path| allowed.matches(path)))
-        });
-        let tree =
-            run.tree_after.filter(|after| *after == tree.digest && is_unsteered && !is_excused);
-        Some(Earlier::of(run, tree))
     }
 
     fn head_records(&self) -> impl Iterator<Item = &'a Record> {

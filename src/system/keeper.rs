@@ -10,7 +10,7 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
@@ -34,28 +34,17 @@ pub trait Start: Send + Sync + 'static {
         Duration::ZERO
     }
 
-    /// The keeper's part.
-    fn admit(&self, _pid: i32, _to_command: &UnixStream) {}
-
     /// The part of the process that is to become the command.
-    fn enter(&self, _to_keeper: &UnixStream, _reports: &PipeWriter) -> io::Result<()> {
+    fn enter(&self) -> io::Result<()> {
         Ok(())
     }
 }
 
-/// What the keeper, or the command before it starts, tells attestry.
+/// What the keeper tells attestry.
 #[derive(Clone, Copy)]
 pub enum Report {
-    Forked {
-        pid: i32,
-    },
-    Ended {
-        status: i32,
-    },
-    /// This step of the sandbox failed.
-    Refused {
-        step: i32,
-    },
+    Forked { pid: i32 },
+    Ended { status: i32 },
 }
 
 impl Report {
@@ -63,7 +52,6 @@ impl Report {
         let (kind, value) = match self {
             Self::Forked { pid } => (0, pid),
             Self::Ended { status } => (1, status),
-            Self::Refused { step } => (2, step),
         };
         let [a, b, c, d] = value.to_ne_bytes();
         let _ = sys::write(to.as_fd(), &[kind, a, b, c, d]);
@@ -77,8 +65,7 @@ impl Report {
         let value = i32::from_ne_bytes(value);
         Some(match kind {
             0 => Self::Forked { pid: value },
-            1 => Self::Ended { status: value },
-            _ => Self::Refused { step: value },
+            _ => Self::Ended { status: value },
         })
     }
 }
@@ -104,18 +91,15 @@ fn split(start: &impl Start, reports: &PipeWriter, recorder: i32) -> io::Result<
     if start.adopts() {
         adopt_orphans()?;
     }
-    // Made here, so that only these two hold it and each sees the other die.
-    let (to_command, to_keeper) = UnixStream::pair()?;
     // SAFETY: this process has one thread.
     let pid = checked(unsafe { libc::fork() })?;
     if pid != 0 {
-        drop(to_keeper);
         Report::Forked { pid }.send(reports);
-        start.admit(pid, &to_command);
+
         keep(pid, reports, recorder, start.time_to_tidy());
     }
-    drop(to_command);
-    start.enter(&to_keeper, reports)?;
+
+    start.enter()?;
     // SAFETY: the set is the one saved above, and the default action needs no handler.
     unsafe {
         // A Ctrl-C that came since the fork must end this process, not be noted by it.

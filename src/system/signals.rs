@@ -5,9 +5,9 @@
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::thread::JoinHandle;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{mem, ptr};
 
 use libc::c_int;
@@ -17,8 +17,6 @@ use super::sys;
 static FIRST: AtomicI32 = AtomicI32::new(0);
 static LATEST: AtomicI32 = AtomicI32::new(0);
 static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
-/// When the first one came, in nanoseconds since 1970.
-static FIRST_AT: AtomicI64 = AtomicI64::new(0);
 static COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// How many seconds our own work may go on after the first signal, or after the last command.
@@ -50,12 +48,6 @@ pub fn catch_signals() {
 /// The first signal that asked us to stop.
 pub fn cancelled() -> Option<i32> {
     Some(FIRST.load(SeqCst)).filter(|signal| *signal != 0)
-}
-
-/// When that was, in seconds and nanoseconds since 1970.
-pub fn cancelled_at() -> Option<(i64, i64)> {
-    let at = FIRST_AT.load(SeqCst);
-    (at != 0).then_some((at / 1_000_000_000, at % 1_000_000_000))
 }
 
 /// Gives the work that starts now this many seconds, from now or from a signal yet to come.
@@ -144,9 +136,6 @@ extern "C" fn note(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_vo
     let (sender, code) = unsafe { ((*info).si_pid(), (*info).si_code) };
     // A sender outside our container has no process id either, but its code is that of `kill`.
     let from_kernel = sender == 0 && (code > 0 || !cfg!(target_os = "linux"));
-    // Reading the clock is one call that is safe in a handler.
-    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64);
-    let _ = FIRST_AT.compare_exchange(0, now, SeqCst, SeqCst);
     if FIRST.compare_exchange(0, signal, SeqCst, SeqCst).is_ok() {
         set_alarm();
     }

@@ -43,6 +43,15 @@ pub fn lead_session() -> io::Result<()> {
     checked(unsafe { libc::setsid() }).map(drop)
 }
 
+/// Keeps a program from the descriptors that we inherited, one of which could lead to the key. Safe
+/// between `fork` and `exec`.
+#[cfg(target_os = "linux")]
+pub fn close_inherited_on_exec() -> io::Result<()> {
+    let flags = libc::CLOSE_RANGE_CLOEXEC;
+    // SAFETY: takes no pointers, and closes nothing before `exec`.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, i32::MAX, flags) }).map(drop)
+}
+
 /// The id of the user who owns the files that we create.
 pub fn user() -> u32 {
     // SAFETY: takes no arguments.

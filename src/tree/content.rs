@@ -28,6 +28,7 @@ pub struct Fingerprint {
 pub struct Stamp {
     device: u64,
     inode: u64,
+    links: u64,
     size: u64,
     modified: (i64, i64),
     changed: (i64, i64),
@@ -38,10 +39,23 @@ impl Stamp {
         Self {
             device: metadata.dev(),
             inode: metadata.ino(),
+            links: metadata.nlink(),
             size: metadata.size(),
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
         }
+    }
+
+    /// Whether the file may have been written since it had this stamp. `chmod +x` of a program, and a
+    /// new hard link, change nothing but the time of change.
+    pub fn shows_write(&self, later: &Self, mode: Mode) -> bool {
+        let is_harmless = mode == Mode::Executable || later.links != self.links;
+        *self
+            != Self {
+                changed: if is_harmless { self.changed } else { later.changed },
+                links: self.links,
+                ..*later
+            }
     }
 
     /// Whether a write after `moment` is sure to leave another stamp. File times tick coarsely:
@@ -114,6 +128,15 @@ impl Hasher {
         }
     }
 
+    /// Sets the time of a regular file in a copy, and then reads it. `None` if it is not as a copy
+    /// is made: with one name, and its owner free to read and write it.
+    pub fn renewed(&mut self, path: &Path, time: SystemTime) -> Option<Hashed> {
+        let (file, _) =
+            open(path).ok().filter(|(_, m)| m.nlink() == 1 && m.mode() & 0o600 == 0o600)?;
+        file.set_modified(time).ok()?;
+        self.opened(&file, &file.metadata().ok()?).ok()
+    }
+
     fn link(&mut self, path: &Path) -> io::Result<Hashed> {
         let stamp = Stamp::of(&path.symlink_metadata()?);
         let target = path.read_link()?.into_os_string().into_encoded_bytes();
@@ -122,8 +145,12 @@ impl Hasher {
 
     fn file(&mut self, path: &Path) -> io::Result<Hashed> {
         let (file, metadata) = open(path)?;
+        self.opened(&file, &metadata)
+    }
+
+    fn opened(&mut self, file: &File, metadata: &Metadata) -> io::Result<Hashed> {
         let mode = if metadata.mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
-        self.hash(file, metadata.len(), mode, Stamp::of(&metadata))
+        self.hash(file, metadata.len(), mode, Stamp::of(metadata))
     }
 
     fn hash(

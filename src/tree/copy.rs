@@ -1,22 +1,28 @@
-//! A temporary folder that holds a tree's files and nothing else.
+//! A folder that holds a tree's files and nothing else.
+//!
+//! The folder may hold an earlier copy, of any tree and in any state. Every file is read, so only
+//! those that differ are written. All of them get the present time, so that no build tool takes an
+//! older build for theirs.
 
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::committed::{Stored, ids};
-use super::content::{self, Fingerprint};
+use super::content::{self, Fingerprint, Hasher};
 use super::conversion::Converted;
 use super::id::{Kind, ObjectId};
 use super::ignore::Rules;
 use super::listing::Item;
 use super::objects::Store;
 use super::repository::Repository;
-use super::scratch::Scratch;
 use super::snapshot::{self, Scan, Snapshot, join};
+use super::walk;
 use crate::error::{Error, Result};
 use crate::format::text::{few, shell_word};
 use crate::format::{Digest, Entry, Manifest, Mode, TreePath};
@@ -25,9 +31,9 @@ use crate::{files, parallel};
 /// So many that two threads seldom write in one folder, where they would wait for each other.
 const FILES_PER_SHARE: usize = 200;
 
-/// A copy of a tree, removed when this is dropped.
+/// A copy of a tree.
 pub struct Copy {
-    folder: Scratch,
+    root: PathBuf,
     rules: Rules,
     /// Every file, those of submodules too.
     flat: Snapshot,
@@ -36,7 +42,7 @@ pub struct Copy {
 
 impl Copy {
     pub fn root(&self) -> &Path {
-        self.folder.path()
+        &self.root
     }
 
     /// The copy as it was made.
@@ -51,23 +57,41 @@ impl Copy {
         Ok(fold(&self.before.manifest, &self.flat, now))
     }
 
-    /// Holds the files of `tree`. Each comes from the work tree at `source` if `snapshot` shows it
-    /// there, and else from `base`.
+    /// Makes `root` hold the files of `tree`. Each comes from the work tree at `source` if `snapshot`
+    /// shows it there, and else from `base`. The paths in `kept` are left alone, and are no part of
+    /// the copy's tree.
     pub(super) fn of(
+        (root, kept): (&Path, &[TreePath]),
         tree: &Manifest,
         (source, snapshot): (&Path, &Snapshot),
         base: Option<(&Repository, ObjectId)>,
         mut rules: Rules,
     ) -> Result<Self> {
-        let mut writer = Writer::new(source)?;
-        let is_at_hand = |path: &TreePath| tree.get(path) == snapshot.manifest.get(path);
-        writer.copy(source, snapshot, None, &is_at_hand)?;
-        if let Some((repository, commit)) =
-            base.filter(|_| !tree.entries().iter().all(|entry| is_at_hand(&entry.path)))
-        {
-            writer.check_out(repository, commit, None, &|path| {
-                tree.get(path).is_some() && !is_at_hand(path)
-            })?;
+        let is_at_hand = |entry: &Entry| snapshot.manifest.get(&entry.path) == Some(entry);
+        let (mut at_hand, stored): (Vec<_>, Vec<_>) =
+            tree.entries().iter().cloned().partition(is_at_hand);
+        add_submodules(&mut at_hand, snapshot, None);
+        prune(root, &[&at_hand[..], &stored].concat(), kept)?;
+
+        let now = SystemTime::now();
+        let (mut files, at_hand) = read_back(root, at_hand, now)?;
+        let (found, stored) = read_back(root, stored, now)?;
+        files.extend(found);
+        let mut writer = Writer { root, links: Vec::new(), written: Vec::new() };
+        writer.copy(source, at_hand)?;
+        if let Some((repository, commit)) = base.filter(|_| !stored.is_empty()) {
+            let paths: HashSet<_> = stored.iter().map(|entry| &entry.path).collect();
+            writer.check_out(repository, commit, None, &|path| paths.contains(path))?;
+        }
+        writer.written.extend(stored);
+        files.extend(writer.finish(now)?);
+
+        for path in kept {
+            let escaped = path
+                .as_bytes()
+                .iter()
+                .flat_map(|byte| [b'\\', *byte].into_iter().skip(usize::from(*byte == b'/')));
+            rules.add_text(&[b'/'].into_iter().chain(escaped).collect::<Vec<_>>(), b"");
         }
         // What a command writes is ignored in a part of a tree as it would be in the whole.
         let mut left_out = Vec::new();
@@ -85,7 +109,8 @@ impl Copy {
         for (folder, path) in left_out {
             rules.add(&source.join(path.as_path()), folder)?;
         }
-        writer.finish(tree, rules)
+        let flat = Snapshot::of_copy(files);
+        Ok(Self { before: fold(tree, &flat, flat.clone()), root: root.into(), rules, flat })
     }
 }
 
@@ -118,24 +143,87 @@ fn fold(tree: &Manifest, made: &Snapshot, now: Snapshot) -> Snapshot {
     now.with_files(files)
 }
 
-/// Fills a new folder. Links are made last and nothing is overwritten, so no path can lead outside
-/// it, even where the file system takes two names for one.
-struct Writer {
-    folder: Scratch,
-    links: Vec<(PathBuf, PathBuf)>,
-    expected: Vec<Entry>,
+/// Adds the files of each submodule among `entries` that `snapshot` has checked out.
+fn add_submodules(entries: &mut Vec<Entry>, snapshot: &Snapshot, within: Option<&TreePath>) {
+    for (path, inner) in &snapshot.submodules {
+        let folder = placed(within, path);
+        if entries.iter().any(|entry| entry.path == folder) {
+            let files = inner.manifest.entries().iter();
+            entries.extend(files.map(|entry| Entry { path: join(&folder, &entry.path), ..*entry }));
+            add_submodules(entries, inner, Some(&folder));
+        }
+    }
 }
 
-impl Writer {
-    fn new(source: &Path) -> Result<Self> {
-        // Some build tools name a project after its folder.
-        let folder = Scratch::new(source.file_name().unwrap_or("tree".as_ref()))?;
-        Ok(Self { folder, links: Vec::new(), expected: Vec::new() })
+/// Removes all from `root` but the `kept` paths, and the regular files that `wanted` names.
+fn prune(root: &Path, wanted: &[Entry], kept: &[TreePath]) -> Result<()> {
+    let regular = wanted.iter().filter(|entry| matches!(entry.mode, Mode::File | Mode::Executable));
+    let regular: BTreeSet<&[u8]> = regular.map(|entry| entry.path.as_bytes()).collect();
+    let kept: BTreeSet<&[u8]> = kept.iter().map(TreePath::as_bytes).collect();
+    let has_below = |paths: &BTreeSet<&[u8]>, folder: &[u8]| {
+        paths.range(folder..).next().is_some_and(|path| path.starts_with(folder))
+    };
+    let mut pending = vec![Vec::new()];
+    while let Some(folder) = pending.pop() {
+        files::unlock(&root.join(OsStr::from_bytes(&folder)));
+        for (path, kind) in walk::entries(root, &folder)? {
+            let bare = path.strip_suffix(b"/").unwrap_or(&path);
+            if kept.contains(bare) || (kind.is_file() && regular.contains(bare)) {
+                continue;
+            }
+            if kind.is_dir() && (has_below(&regular, &path) || has_below(&kept, &path)) {
+                pending.push(path);
+            } else {
+                let place = root.join(OsStr::from_bytes(bare));
+                files::remove(&place).map_err(|e| Error::io("remove", &place, &e))?;
+            }
+        }
     }
+    Ok(())
+}
 
+/// Parts `entries` into those that `root` holds, which get the time `now`, and the others. What
+/// stands in the place of one of those is removed.
+fn read_back(root: &Path, entries: Vec<Entry>, now: SystemTime) -> Result<(Vec<File>, Vec<Entry>)> {
+    let prints = parallel::in_shares(&entries, FILES_PER_SHARE, |share| {
+        let mut hasher = Hasher::new(None);
+        let read = |entry: &Entry| {
+            let place = root.join(entry.path.as_path());
+            let hashed = match entry.mode {
+                Mode::Submodule => return None,
+                Mode::Symlink => hasher.path(&place, true).ok().flatten(),
+                Mode::File | Mode::Executable => hasher.renewed(&place, now),
+            };
+            let right =
+                hashed.filter(|(mode, digest, _)| (*mode, *digest) == (entry.mode, entry.digest));
+            right.map(|(.., print)| print).or_else(|| fs::remove_file(&place).ok().and(None))
+        };
+        Ok(share.iter().map(read).collect())
+    })?;
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for (entry, print) in entries.into_iter().zip(prints) {
+        match print {
+            Some(print) => found.push((entry, print)),
+            None => missing.push(entry),
+        }
+    }
+    Ok((found, missing))
+}
+
+type File = (Entry, Fingerprint);
+
+/// Writes what a copy lacks. Links are made last and nothing is overwritten, so no path can lead
+/// outside it, even where the file system takes two names for one.
+struct Writer<'a> {
+    root: &'a Path,
+    links: Vec<(PathBuf, PathBuf)>,
+    written: Vec<Entry>,
+}
+
+impl Writer<'_> {
     /// Writes a file, a link with that target, or the empty folder of a submodule.
     fn write(&mut self, path: &TreePath, mode: Mode, mut content: impl Read) -> Result<()> {
-        let place = self.folder.path().join(path.as_path());
+        let place = self.root.join(path.as_path());
         let written = match mode {
             Mode::File | Mode::Executable => create(&place, mode, content),
             Mode::Submodule => fs::create_dir_all(&place),
@@ -151,41 +239,30 @@ impl Writer {
 
     fn copy_file(&self, path: &TreePath, mode: Mode, source: &Path) -> Result<()> {
         let (file, _) = content::open(source).map_err(|e| Error::io("copy", source, &e))?;
-        let place = self.folder.path().join(path.as_path());
+        let place = self.root.join(path.as_path());
         create(&place, mode, file).map_err(|e| Error::io("write", &place, &e))
     }
 
-    fn copy(
-        &mut self,
-        source: &Path,
-        snapshot: &Snapshot,
-        within: Option<&TreePath>,
-        keep: Keep<'_>,
-    ) -> Result<()> {
+    fn copy(&mut self, source: &Path, entries: Vec<Entry>) -> Result<()> {
         let mut regular = Vec::new();
-        for entry in snapshot.manifest.entries().iter().filter(|entry| keep(&entry.path)) {
-            let entry = Entry { path: placed(within, &entry.path), ..*entry };
+        for entry in &entries {
             match entry.mode {
                 Mode::File | Mode::Executable => regular.push(entry),
                 Mode::Symlink => {
                     let link = source.join(entry.path.as_path());
                     let target = link.read_link().map_err(|e| Error::io("copy", &link, &e))?;
                     self.write(&entry.path, entry.mode, target.as_os_str().as_bytes())?;
-                    self.expected.push(entry);
                 }
                 Mode::Submodule => self.write(&entry.path, entry.mode, io::empty())?,
             }
         }
-        for (path, inner) in snapshot.submodules.iter().filter(|(path, _)| keep(path)) {
-            self.copy(source, inner, Some(&placed(within, path)), &|_| true)?;
-        }
-        let copy_share = |share: &[Entry]| {
+        let copy_share = |share: &[&Entry]| {
             share.iter().try_for_each(|Entry { path, mode, .. }| {
                 self.copy_file(path, *mode, &source.join(path.as_path()))
             })
         };
         parallel::each(regular.chunks(FILES_PER_SHARE), copy_share, |copied| copied)?;
-        self.expected.extend(regular);
+        self.written.extend(entries);
         Ok(())
     }
 
@@ -200,7 +277,7 @@ impl Writer {
     ) -> Result<()> {
         let mut store = Store::open(repository)?;
         let (stored, _) = Stored::of_commit(&mut store, commit)?;
-        let tree = stored.manifest(repository)?;
+
         let (submodules, blobs): (Vec<&Item>, Vec<&Item>) = stored
             .listing
             .items()
@@ -219,12 +296,12 @@ impl Writer {
                 }
             }
         })?;
-        let files = tree
-            .entries()
-            .iter()
-            .filter(|entry| entry.mode != Mode::Submodule && keep(&entry.path));
-        self.expected
-            .extend(files.map(|entry| Entry { path: placed(within, &entry.path), ..*entry }));
+        if let Some(folder) = within {
+            let inner = stored.manifest(repository)?;
+            let entries = inner.entries().iter();
+            self.written
+                .extend(entries.map(|entry| Entry { path: join(folder, &entry.path), ..*entry }));
+        }
         for item in submodules {
             let path = placed(within, &item.path);
             self.write(&path, item.mode, io::empty())?;
@@ -236,22 +313,20 @@ impl Writer {
         Ok(())
     }
 
-    /// Reads the folder back, and requires it to be `tree`.
-    fn finish(self, tree: &Manifest, rules: Rules) -> Result<Copy> {
-        let Self { folder, links, expected } = self;
+    /// Reads back what was written, and requires it to be what was meant.
+    fn finish(self, now: SystemTime) -> Result<Vec<File>> {
+        let Self { root, links, mut written } = self;
         for (target, place) in links {
             symlink(target, &place).map_err(|e| Error::io("write", &place, &e))?;
         }
-        let expected = Manifest::new(expected);
-        let scan = Scan { root: folder.path(), bundle: None, before: None };
-        let flat = scan.folder(&paths(&expected), rules.clone())?;
-        let changes = expected.changes_to(&flat.manifest);
-        if !changes.is_empty() {
-            let paths = few(changes.iter().map(|change| &change.path));
+        written.retain(|entry| entry.mode != Mode::Submodule);
+        let (files, wrong) = read_back(root, written, now)?;
+        if !wrong.is_empty() {
+            let paths = few(wrong.iter().map(|entry| &entry.path));
             return Err(Error::new(format!("the copy of the tree differs from the tree: {paths}"))
                 .with_fix("stop whatever is writing to those files, and run again"));
         }
-        Ok(Copy { before: fold(tree, &flat, flat.clone()), folder, rules, flat })
+        Ok(files)
     }
 }
 

@@ -1,5 +1,5 @@
-//! Files kept under the refs of a git remote. Only objects are written here: no branch, index
-//! or work tree is touched, and no hook of this repository runs.
+//! Bundles kept under the refs of a git remote, or of this repository. No branch, index or work
+//! tree is touched, and no hook of this repository runs.
 
 use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
@@ -13,6 +13,7 @@ use super::id::{Algorithm, Kind, ObjectId};
 use super::objects::Store;
 use super::repository::Repository;
 use super::scratch::Scratch;
+use super::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::format::limits::BUNDLE;
 use crate::format::text::clip;
@@ -41,6 +42,8 @@ const ADDED: &str = "added.intoto.jsonl";
 /// A bundle up to this size is stored whole, which every version reads. Copies of a larger one
 /// would grow with the square of its size.
 const LARGEST_COPY: usize = 32 * 1024;
+
+const MESSAGE: &str = "Add evidence\n";
 
 /// A git remote.
 pub struct Remote<'a> {
@@ -71,7 +74,7 @@ pub enum Pushed {
 }
 
 impl<'a> Remote<'a> {
-    pub(super) fn new(project: Option<&'a Repository>, address: Option<&str>) -> Result<Self> {
+    fn new(project: Option<&'a Repository>, address: Option<&str>) -> Result<Self> {
         let address = address.or(project.and_then(Repository::remote));
         let address = address.filter(|address| !address.is_empty() && !address.starts_with('-'));
         let address = address.ok_or_else(|| {
@@ -168,35 +171,9 @@ impl<'a> Remote<'a> {
         if output.status.success() { Ok(refs) } else { Err(self.failure("read", pattern, &output)) }
     }
 
-    /// Joins the bundle of a fetched commit: the newest whole one, and all that was added since.
+    /// The bundle of a fetched commit.
     pub fn read(&self, tip: &CommitId) -> Result<Kept> {
-        let mut store = Store::open(self.repository()?)?;
-        let mut kept = Kept { tip: Some(tip.into()), ..Kept::default() };
-        let (mut parts, mut next) = (Vec::new(), ObjectId::from(tip));
-        loop {
-            let commit = Commit::read(&mut store, next)?;
-            let files = children(&mut store, commit.tree)?;
-            kept.has_other_files |= parts.is_empty() && files.len() > 1;
-            let find = |name: &str| {
-                let mut plain = files.iter().filter(|file| file.mode == Some(Mode::File));
-                plain.find(|file| file.name == name.as_bytes()).map(|file| file.id)
-            };
-            match (find(WHOLE), find(ADDED), &commit.parents[..]) {
-                (Some(whole), None, _) => break parts.push(whole),
-                (None, Some(added), [parent]) => {
-                    parts.push(added);
-                    next = *parent;
-                }
-                _ => return Err(not_ours(&format!("it holds no {WHOLE} that attestry wrote"))),
-            }
-        }
-        parts.reverse();
-        store.each(Kind::Blob, &parts, |_, part| {
-            BUNDLE.check(kept.bundle.len() as u64 + part.size)?;
-            kept.bundle.append(&mut part.bytes()?);
-            Ok(())
-        })?;
-        Ok(kept)
+        read(self.repository()?, tip)
     }
 
     /// Appends to the bundle under the ref `name`, if that ref is still as `kept` found it.
@@ -252,24 +229,93 @@ impl<'a> Remote<'a> {
         let blob = self.store(&["hash-object", "-w", "--no-filters", "--stdin"], bytes)?;
         let tree = self.store(&["mktree"], format!("100644 blob {blob}\t{file}\n").as_bytes())?;
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
-        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let who = format!("attestry <attestry@example.invalid> {time} +0000");
-        let text = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\nAdd evidence\n");
+        let who = author();
+        let text = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\n{MESSAGE}");
         self.store(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())
     }
 
     fn store(&self, command: &[&str], input: &[u8]) -> Result<ObjectId> {
         let output = self.repository()?.run(command, input)?;
         let id = ObjectId::from_hex(output.stdout.trim_ascii_end());
-        id.filter(|_| output.status.success()).ok_or_else(|| {
-            let said = String::from_utf8_lossy(&output.stderr);
-            Error::new(format!("git cannot store the bundle: {}", clip(said.trim(), 300)))
-                .with_fix("check that .git can be written to, and that the disk has room")
-        })
+        id.filter(|_| output.status.success()).ok_or_else(|| cannot_store(&output))
     }
 }
 
 /// The error for a ref that holds something other than a bundle.
 pub fn not_ours(cause: &str) -> Error {
     Error::new(cause).with_fix("use another --task or --ref-prefix, or have that ref removed")
+}
+
+/// Joins the bundle of a commit: the newest whole one, and all that was added since.
+fn read(repository: &Repository, tip: &CommitId) -> Result<Kept> {
+    let mut store = Store::open(repository)?;
+    let mut kept = Kept { tip: Some(tip.into()), ..Kept::default() };
+    let (mut parts, mut next) = (Vec::new(), ObjectId::from(tip));
+    loop {
+        let commit = Commit::read(&mut store, next)?;
+        let files = children(&mut store, commit.tree)?;
+        kept.has_other_files |= parts.is_empty() && files.len() > 1;
+        let find = |name: &str| {
+            let mut plain = files.iter().filter(|file| file.mode == Some(Mode::File));
+            plain.find(|file| file.name == name.as_bytes()).map(|file| file.id)
+        };
+        match (find(WHOLE), find(ADDED), &commit.parents[..]) {
+            (Some(whole), None, _) => break parts.push(whole),
+            (None, Some(added), [parent]) => {
+                parts.push(added);
+                next = *parent;
+            }
+            _ => return Err(not_ours(&format!("it holds no {WHOLE} that attestry wrote"))),
+        }
+    }
+    parts.reverse();
+    store.each(Kind::Blob, &parts, |_, part| {
+        BUNDLE.check(kept.bundle.len() as u64 + part.size)?;
+        kept.bundle.append(&mut part.bytes()?);
+        Ok(())
+    })?;
+    Ok(kept)
+}
+
+impl Workspace {
+    /// The remote with this name or URL; by default, `origin` or else the first. A URL needs no
+    /// repository here.
+    pub fn remote(&self, address: Option<&str>) -> Result<Remote<'_>> {
+        Remote::new(self.repository().ok(), address)
+    }
+    /// The bundle under one of this repository's own refs.
+    pub fn read_ref(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let repository = self.repository()?;
+        let Some(tip) = repository.answer(&["rev-parse", "--quiet", "--verify", name])? else {
+            return Ok(None);
+        };
+        Ok(Some(read(repository, &tip.parse()?)?.bundle))
+    }
+
+    /// Adds to that bundle, with one git process. It is an error if `exists` is wrong about the ref.
+    pub fn append_to_ref(&self, name: &str, exists: bool, added: &[u8]) -> Result<()> {
+        let (parent, file) = if exists {
+            (format!("from {name}^0\ndeleteall\n"), ADDED)
+        } else {
+            (String::new(), WHOLE)
+        };
+        let (who, length) = (author(), added.len());
+        let head = format!(
+            "commit {name}\ncommitter {who}\ndata <<END\n{MESSAGE}END\n{parent}M 100644 inline {file}\ndata {length}\n"
+        );
+        let input = [head.as_bytes(), added, b"\ndone\n"].concat();
+        let output = self.repository()?.run(&["fast-import", "--quiet", "--done"], &input)?;
+        if output.status.success() { Ok(()) } else { Err(cannot_store(&output)) }
+    }
+}
+
+fn author() -> String {
+    let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    format!("attestry <attestry@example.invalid> {time} +0000")
+}
+
+fn cannot_store(output: &Output) -> Error {
+    let said = String::from_utf8_lossy(&output.stderr);
+    Error::new(format!("git cannot store the bundle: {}", clip(said.trim(), 300)))
+        .with_fix("check that .git can be written to, and that the disk has room")
 }

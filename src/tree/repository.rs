@@ -147,6 +147,15 @@ impl Repository {
         self.index.clone().unwrap_or_else(|| self.location.git_dir.join("index"))
     }
 
+    /// Writes to `file` an index that lists the files of a commit.
+    pub fn write_index(&self, commit: &str, file: &Path) -> Result<()> {
+        let other = Self::new(self.location.clone(), self.program.clone(), Some(file.into()))?;
+        let plain = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"];
+        other
+            .output(&[&plain[..], &["read-tree", "--no-recurse-submodules", commit]].concat())
+            .map(drop)
+    }
+
     /// Where git looks for hooks. Our other git commands are kept from seeing that setting.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         let mut command = self.plain();

@@ -83,21 +83,7 @@ fn abandoned(outer: &Path) -> Option<File> {
 fn remove(outer: &Path) {
     let entries = fs::read_dir(outer).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
-        if fs::remove_dir_all(entry.path()).is_err() {
-            make_writable(entry.path());
-            let _ = fs::remove_dir_all(entry.path());
-        }
+        let _ = files::remove(&entry.path());
     }
     let _ = fs::remove_dir_all(outer);
-}
-
-/// Some tools leave read-only folders behind, which could not be emptied as they are.
-fn make_writable(folder: PathBuf) {
-    let mut pending = vec![folder];
-    while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        pending
-            .extend(entries.filter(|e| e.file_type().is_ok_and(|t| t.is_dir())).map(|e| e.path()));
-    }
 }

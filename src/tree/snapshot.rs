@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::content::{Fingerprint, Hashed, Hasher, Stamp};
 use super::id::{Algorithm, ObjectId};
@@ -35,10 +35,20 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Of a copy whose files were each given a time of our own just now. Any write changes that
+    /// time, so they need not be read again unless the file system's times are coarse.
+    pub(super) fn of_copy(files: Vec<(Entry, Fingerprint)>) -> Self {
+        let scan = Scan { root: Path::new(""), bundle: None, before: None };
+        let started = SystemTime::now() + Duration::from_secs(1);
+        Self { started, ..scan.empty() }.with_files(files)
+    }
+
     /// The files that were written between this snapshot and `after`, yet are as they were.
     pub fn restored(&self, after: &Self) -> Vec<TreePath> {
         let is_restored = |(entry, print): &(&Entry, &Fingerprint)| {
-            after.file(&entry.path).is_some_and(|(e, p)| e == *entry && p.stamp != print.stamp)
+            let later = after.file(&entry.path).filter(|(same, _)| same == entry);
+            let stamps = print.stamp.zip(later.and_then(|(_, print)| print.stamp));
+            stamps.is_some_and(|(then, now)| then.shows_write(&now, entry.mode))
         };
         let mut paths: Vec<_> =
             self.files().filter(is_restored).map(|(e, _)| e.path.clone()).collect();

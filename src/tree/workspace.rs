@@ -12,8 +12,9 @@ use super::listing::Index;
 use super::locate::{self, Location};
 use super::objects::Store;
 use super::pattern::folders_above;
-use super::remote::Remote;
+
 use super::repository::Repository;
+use super::scratch::Scratch;
 use super::snapshot::{Scan, Snapshot, below};
 use super::{OWN_FOLDER, hint, walk};
 use crate::error::{Error, Result};
@@ -101,10 +102,14 @@ impl Workspace {
         dirs
     }
 
-    /// The remote with this name or URL; by default, `origin` or else the first. A URL needs no
-    /// repository here.
-    pub fn remote(&self, address: Option<&str>) -> Result<Remote<'_>> {
-        Remote::new(self.repository.as_ref(), address)
+    /// The git folder that all worktrees share.
+    pub fn common_dir(&self) -> Option<&Path> {
+        self.repository.as_ref().map(|repository| &*repository.location.common_dir)
+    }
+
+    /// Writes to `file` the index that a checkout of `commit` has.
+    pub fn write_index(&self, commit: &CommitId, file: &Path) -> Result<()> {
+        self.repository()?.write_index(commit.as_str(), file)
     }
 
     /// Those of `files` that are in `manifest`.
@@ -307,10 +312,11 @@ impl Workspace {
         Ok(paths)
     }
 
-    /// A temporary folder with the files of `tree` and no others. Each must be in the work tree,
-    /// which `snapshot` shows, or in `base`.
+    /// Makes a folder hold the files of `tree`, and no others but the `kept` paths. Each must be in the
+    /// work tree, which `snapshot` shows, or in `base`.
     pub fn copy_of(
         &self,
+        (folder, kept): (&Path, &[TreePath]),
         tree: &Manifest,
         snapshot: &Snapshot,
         base: Option<&CommitId>,
@@ -318,7 +324,13 @@ impl Workspace {
         let base = base
             .map(|commit| self.repository().map(|repository| (repository, commit.into())))
             .transpose()?;
-        Copy::of(tree, (&self.root, snapshot), base, excludes(self.repository.as_ref())?)
+        Copy::of(
+            (folder, kept),
+            tree,
+            (&self.root, snapshot),
+            base,
+            excludes(self.repository.as_ref())?,
+        )
     }
 
     /// The unified diff from a base to `tree`, whose files are found as for [`Self::copy_of`].
@@ -328,13 +340,14 @@ impl Workspace {
         tree: &Manifest,
         snapshot: &Snapshot,
     ) -> Result<Diff> {
-        let unlike = |one: &Manifest, other: &Manifest| {
+        let (old, new) = (Scratch::new("old")?, Scratch::new("new")?);
+        let unlike = |folder: &Scratch, one: &Manifest, other: &Manifest| {
             let part = one.part(|entry| {
                 entry.mode != Mode::Submodule && other.get(&entry.path) != Some(entry)
             });
-            self.copy_of(&part, snapshot, Some(commit))
+            self.copy_of((folder.path(), &[]), &part, snapshot, Some(commit))
         };
-        Diff::between(&unlike(base, tree)?, &unlike(tree, base)?)
+        Diff::between(&unlike(&old, base, tree)?, &unlike(&new, tree, base)?)
     }
 }
 

@@ -46,6 +46,7 @@ const THREADS: &[(&str, &str)] = &[
     ("cli/terminal.rs", "draws the progress line"),
     ("record/process/pump.rs", "drains a command's output"),
     ("record/process/trace/tracer.rs", "answers a traced command's system calls"),
+    ("record/sandboxed/layer.rs", "hides the names that the work tree gains during a run"),
     ("sign/bounded.rs", "calls a token or an agent that may hang"),
 ];
 

@@ -34,6 +34,8 @@ named_enum! {
         Landlock = "landlock",
         /// macOS's `sandbox-exec`. A copy of the tree stands at another path.
         SandboxExec = "sandbox-exec",
+        /// It ran in the work tree, and one of those only hid the key.
+        KeyOnly = "key-only",
     }
 }
 

@@ -6,6 +6,7 @@ mod outcome;
 mod tests;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io::Read;
 
 use quick_xml::Reader;
@@ -23,6 +24,14 @@ use outcome::{Signs, join_retries};
 /// One fault fails the check; a few more help to see why.
 const FAULTS: usize = 20;
 
+/// How many distinct words of the reasons for skips are kept, and how long a variable's name can be.
+const SKIP_WORDS: usize = 1 << 20;
+const LONGEST_WORD: usize = 128;
+
+/// How runners say that a test did not fail by itself, but was broken off.
+const BROKEN_OFF: [&str; 6] =
+    ["sigint", "signal 2", "keyboardinterrupt", "cancelledbyparent", "testaborted", "interrupted"];
+
 /// The results of one run: its JUnit reports, and what the other readers of tests add.
 #[derive(Debug, Default)]
 pub struct Reports {
@@ -32,12 +41,38 @@ pub struct Reports {
     name_bytes: u64,
     /// Whether the command that wrote them exited 0.
     succeeded: bool,
+    /// Whether we stopped it. A runner may then report the tests that it broke off as failed.
+    was_stopped: bool,
+    /// The words in the reasons for skipping tests.
+    skip_reasons: HashSet<String>,
 }
 
 impl Reports {
     /// For a command whose exit status is known. It helps to tell a retry from a namesake.
     pub fn of_command(succeeded: bool) -> Self {
         Self { succeeded, ..Self::default() }
+    }
+
+    pub fn of_stopped_command() -> Self {
+        Self { was_stopped: true, ..Self::default() }
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.succeeded
+    }
+
+    /// Notes why a test was skipped.
+    pub(super) fn skipped_because(&mut self, reason: &str) {
+        let words = reason.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        for word in words.filter(|word| (2..=LONGEST_WORD).contains(&word.len())) {
+            if self.skip_reasons.len() < SKIP_WORDS && !self.skip_reasons.contains(word) {
+                self.skip_reasons.insert(word.into());
+            }
+        }
+    }
+
+    pub fn take_skip_reasons(&mut self) -> HashSet<String> {
+        std::mem::take(&mut self.skip_reasons)
     }
 
     /// Reads one report. One that is refused adds nothing.
@@ -107,6 +142,8 @@ enum Open {
         /// It is expected to fail, so that a failure is none.
         is_todo: bool,
     },
+    /// Its text says why a case was skipped.
+    Skipped,
     Other,
 }
 
@@ -149,6 +186,14 @@ impl Walk<'_> {
                         other_format("it is not XML")
                     })
                 }
+                Ok(Event::Text(text)) if matches!(self.open.last(), Some(Open::Skipped)) => {
+                    self.reports.skipped_because(&text);
+                    Ok(())
+                }
+                Ok(Event::CData(text)) if matches!(self.open.last(), Some(Open::Skipped)) => {
+                    self.reports.skipped_because(&text);
+                    Ok(())
+                }
                 // An entity could stand for a <failure>.
                 Ok(Event::DocType(text)) if text.contains("<!ENTITY") => {
                     Err(broken("it declares entities, which are never expanded"))
@@ -180,6 +225,12 @@ impl Walk<'_> {
         let open = match tag {
             "testsuites" | "testsuite" => self.suite(element, tag == "testsuite")?,
             "testcase" => self.case(element)?,
+            "skipped" => {
+                self.mark(element, tag)?;
+                let reason = attributes(element, ["message"]).unwrap_or_default();
+                self.reports.skipped_because(&reason[0]);
+                Open::Skipped
+            }
             _ => {
                 self.mark(element, tag)?;
                 Open::Other
@@ -213,6 +264,14 @@ impl Walk<'_> {
     fn case(&mut self, element: &BytesStart<'_>) -> Result<Open> {
         let [name, class, status, result, flaky] =
             attributes(element, ["name", "classname", "status", "result", "flaky"])?;
+        // pytest names a case only once its test has ended.
+        if name.is_empty()
+            && class.is_empty()
+            && (self.is_pytest || self.suites().any(|suite| suite == "pytest"))
+        {
+            self.fault("has a test that never ended: the run was cut short");
+            return Ok(Open::Other);
+        }
         let mut parts: Vec<&str> = self.suites().collect();
         if parts.last() != Some(&class.as_str()) {
             parts.push(&class);
@@ -245,8 +304,17 @@ impl Walk<'_> {
         // Further down, or outside a case, a word such as <timeout> may well be a setting.
         let is_standard = tag == "skipped"
             || ["failure", "error", "Failure", "Error"].iter().any(|end| tag.ends_with(end));
-        let shown = Outcome::named(tag).filter(|_| is_own || is_standard);
-        match (self.open.iter_mut().rfind(|open| !matches!(open, Open::Other)), shown) {
+        let mut shown = Outcome::named(tag).filter(|_| is_own || is_standard);
+        if self.reports.was_stopped && shown == Some(Outcome::Failed) {
+            let said = attributes(element, ["message", "type"])?.join(" ").to_lowercase();
+            if BROKEN_OFF.iter().any(|sign| said.contains(sign)) {
+                shown = Some(Outcome::Skipped);
+            }
+        }
+        match (
+            self.open.iter_mut().rfind(|open| !matches!(open, Open::Other | Open::Skipped)),
+            shown,
+        ) {
             (Some(Open::Case { outcome, is_todo, .. }), Some(shown)) => {
                 *outcome = shown.max(*outcome);
                 *is_todo |= tag == "skipped" && attributes(element, ["type"])? == ["todo"];

@@ -33,6 +33,8 @@ struct Event {
 struct Package {
     /// The tests that have begun and not ended, each with how many of that name.
     running: BTreeMap<String, u64>,
+    /// The last line that each of those printed, which for a skip is its reason.
+    last_lines: BTreeMap<String, String>,
     failed: bool,
     /// The test binary printed its closing `FAIL`, which a panic or an exit prevents.
     concluded: bool,
@@ -91,6 +93,12 @@ impl Package {
             }
             "output" => {
                 self.concluded |= event.test.is_empty() && event.output == "FAIL\n";
+                let is_gos_own = ["=== ", "--- "]
+                    .iter()
+                    .any(|start| event.output.trim_start().starts_with(start));
+                if !is_gos_own && self.running.contains_key(&event.test) {
+                    self.last_lines.insert(event.test.clone(), event.output.clone());
+                }
                 return Ok(());
             }
             "start" | "run" | "pause" | "cont" | "bench" | "attr" | "artifacts" => return Ok(()),
@@ -99,6 +107,9 @@ impl Package {
                 return Ok(());
             }
         };
+        if let (Some(reason), Outcome::Skipped) = (self.last_lines.remove(&event.test), outcome) {
+            reports.skipped_because(&reason);
+        }
         let name = format!("{}::{}", event.package, event.test.replace('/', "::"));
         match self.running.remove(&event.test) {
             Some(1) => {}

@@ -14,6 +14,9 @@ use super::junit::Reports;
 use crate::format::limits::REPORT;
 use crate::format::predicate::TestOutput;
 
+/// What cargo prints before the reason for skipping a test.
+const IGNORED: &str = " ... ignored, ";
+
 /// Adds the tests and the faults in the whole output of one command.
 pub fn read(format: TestOutput, stdout: &[u8], stderr: &[u8], reports: &mut Reports) {
     let [stdout, stderr] = [stdout, stderr].map(|stream| {
@@ -23,7 +26,13 @@ pub fn read(format: TestOutput, stdout: &[u8], stderr: &[u8], reports: &mut Repo
         &stream[..stream.len().min(REPORT.max as usize)]
     });
     let result = match format {
-        TestOutput::Cargo => cargo::read(stdout, stderr, reports),
+        TestOutput::Cargo => {
+            let ignored = lines::lines(stdout).filter(|line| line.contains(IGNORED));
+            ignored.for_each(|line| {
+                reports.skipped_because(line.split_once(IGNORED).unwrap_or_default().1)
+            });
+            cargo::read(stdout, stderr, reports)
+        }
         TestOutput::GoJson => go::read(stdout, reports),
         TestOutput::Tap => tap::read(stdout, reports),
     };

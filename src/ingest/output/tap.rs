@@ -116,9 +116,13 @@ impl Stream<'_> {
             } else if depth == self.levels.len() && self.enter(depth) {
                 self.levels[depth].announced = description(name).0;
             }
+        } else if line.starts_with("# Received SIGINT") {
+            // bats reports the test that it broke off as failed.
+            self.points.last_mut().into_iter().for_each(|point| point.kind = Kind::Cancelled);
         } else if let Some(comment) = line.strip_prefix("# ") {
             self.levels[0].heading = bounded(comment.strip_prefix("TODO ").unwrap_or(comment));
         } else if let Some(planned) = plan(text) {
+            self.reports.skipped_because(text.split_once('#').unwrap_or_default().1);
             if self.enter(depth) {
                 self.abandon(depth + 1);
                 let level = &mut self.levels[depth];
@@ -130,6 +134,9 @@ impl Stream<'_> {
         } else if let Some((number, point)) = point(text)
             && self.enter(depth)
         {
+            if point.excused {
+                self.reports.skipped_because(text.split_once('#').unwrap_or_default().1);
+            }
             self.point(depth, number, point);
             self.yaml = Yaml::Possible(indent);
         }
@@ -174,6 +181,11 @@ impl Stream<'_> {
         let has_subtests = self.levels.len() > depth + 1;
         let start = if has_subtests { self.leave(&point.name) } else { self.points.len() };
         point.subtests = start..self.points.len();
+        // bats has no TODO, escapes no `#` in a name, and puts no dash before one. In such a line, a
+        // failure is excused only if the command's status agrees.
+        let may_be_a_name = !point.has_dash && !point.name.is_empty();
+        point.excused &= point.ok || !may_be_a_name || self.reports.has_succeeded();
+
         let level = &mut self.levels[depth];
         level.count += 1;
         level.announced.clear();

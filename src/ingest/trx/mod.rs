@@ -27,6 +27,7 @@ pub fn read(bytes: &[u8], reports: &mut Reports) -> Result<()> {
         let line = line_of(text.as_bytes(), reader.buffer_position() as usize);
         e.at(format_args!("line {line}"))
     })?;
+    run.skip_reasons.iter().for_each(|reason| reports.skipped_because(reason));
     if let Err(error) = run.report(reports) {
         reports.fault(format!("the TRX report cannot be read: {}", error.message()));
     }
@@ -82,6 +83,7 @@ struct Run {
     counters: Option<[Option<usize>; 3]>,
     /// The first error that is more than the echo of a failed test.
     error: Option<String>,
+    skip_reasons: Vec<String>,
 }
 
 impl Run {
@@ -101,6 +103,12 @@ impl Run {
                 Event::Text(text) => {
                     if let [.., Open::Error(message), _] = self.open.as_mut_slice() {
                         message.push_str(&text);
+                    } else if let [.., Open::Case(at), Open::Other, Open::Other, Open::Other] =
+                        self.open[..]
+                        && self.cases[at].outcome() == Some(Outcome::Skipped)
+                    {
+                        // As <Output><ErrorInfo><Message>.
+                        self.skip_reasons.push(text.to_string());
                     }
                 }
                 // An entity could stand for a result.

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::sandbox::Sandbox;
 use crate::files;
 use crate::format::predicate::{Argv, Ending, Executable};
 use crate::system::sys;
@@ -11,12 +12,18 @@ use crate::system::sys;
 const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
 /// Looks as a shell started in `dir` would, and fails with the status that it would give.
-pub fn resolve(argv: &Argv, dir: &Path, path: Option<&OsStr>) -> Result<Executable, Ending> {
+pub fn resolve(
+    argv: &Argv,
+    dir: &Path,
+    path: Option<&OsStr>,
+    sandbox: Option<&Sandbox>,
+) -> Result<Executable, Ending> {
+    let locate = |path: &Path| sandbox.map_or_else(|| Ok((path.into(), None)), |s| s.locate(path));
     let refuse = |code, reason| Err(Ending::NotStarted { code, reason });
     let Some(word) = argv.0.first().filter(|word| !word.is_empty()) else {
         return refuse(127, "the command is empty".into());
     };
-    if !dir.is_dir() {
+    if !locate(dir).is_ok_and(|(dir, _held)| dir.is_dir()) {
         return refuse(126, format!("there is no folder {} to run it in", dir.display()));
     }
     let is_path = word.0.contains(&b'/');
@@ -28,10 +35,11 @@ pub fn resolve(argv: &Argv, dir: &Path, path: Option<&OsStr>) -> Result<Executab
     let mut unusable = None;
     for folder in folders {
         let file: PathBuf = dir.join(folder).join(word.as_os_str()).components().collect();
-        let Ok(metadata) = file.metadata() else { continue };
-        if metadata.is_file() && sys::may_execute(&file) {
+        let Ok((found, _held)) = locate(&file) else { continue };
+        let Ok(metadata) = found.metadata() else { continue };
+        if metadata.is_file() && sys::may_execute(&found) {
             return Ok(Executable {
-                digest: files::digest(&file).ok(),
+                digest: files::digest(&found).ok(),
                 path: file.as_os_str().into(),
             });
         }

@@ -7,7 +7,6 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::isolate;
 use super::start::Start;
 use crate::format::predicate::Ending;
 use crate::system::keeper::{self, Report};
@@ -20,6 +19,9 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long a command has to obey a signal. CI services kill a cancelled job after about ten
 /// seconds, and teardown and signing must fit in those too.
 const GRACE: Duration = Duration::from_secs(3);
+
+/// How much of that time a test runner has between SIGINT and the next signal.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 
 /// How long leftovers have to finish unasked, as the `tee` of `> >(tee log)` does.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -71,27 +73,35 @@ impl Family {
             }
             Err(cause) => cause,
         };
-        let refused = std::iter::from_fn(|| Report::receive(&reports)).find_map(|r| match r {
-            Report::Refused { step } => start.sandbox.as_ref().map(|s| s.explain(step, &cause)),
-            _ => None,
-        });
-        Ok(Err(match refused {
-            Some(cause) => isolate::refusal(&cause),
-            None if cause.kind() == io::ErrorKind::NotFound => Ending::NotStarted {
+        Ok(Err(match cause.kind() {
+            io::ErrorKind::NotFound => Ending::NotStarted {
                 code: 127,
                 reason: format!("the interpreter that {program} names was not found"),
             },
-            None => Ending::NotStarted {
+            _ => Ending::NotStarted {
                 code: 126,
                 reason: format!("cannot execute {program}: {cause}"),
             },
         }))
     }
 
-    /// Waits until the command itself has ended, by its own doing or ours.
-    pub fn wait(&mut self, timeout: Option<Duration>, mut signals: Watch) -> io::Result<Ending> {
+    /// Waits until the command itself has ended, by its own doing or ours. One that is to stop gets
+    /// the signal that we got, or SIGTERM after a timeout. With `interrupts` it gets SIGINT before
+    /// that, on which a test runner still writes its report.
+    pub fn wait(
+        &mut self,
+        timeout: Option<Duration>,
+        mut signals: Watch,
+        interrupts: bool,
+    ) -> io::Result<Ending> {
         let mut deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (mut stopped, _running) = (None, Running::begin());
+        // The signals that it has yet to get, the next one last, each with the time to obey it.
+        let mut due = Vec::new();
+        let escalation = |signal| match interrupts && signal != libc::SIGINT {
+            true => vec![(signal, GRACE - TIME_TO_REPORT), (libc::SIGINT, TIME_TO_REPORT)],
+            false => vec![(signal, GRACE)],
+        };
         loop {
             // Before the status, since a Ctrl-C reaches the command as soon as it reaches us.
             if let Some(request) = signals.take() {
@@ -101,19 +111,20 @@ impl Family {
                 stopped = Some(Ending::Cancelled { signal: request.signal });
                 // At a terminal the command has had the signal, and the user says when it is enough.
                 if !(request.typed && self.shares_terminal) {
-                    self.signal(request.signal);
-                    deadline = Some(Instant::now() + GRACE);
+                    (due, deadline) = (escalation(request.signal), Some(Instant::now()));
                 }
             }
             if self.status.is_some() || self.over {
                 break;
             }
             match deadline.map_or(TICK, |at| at.saturating_duration_since(Instant::now())) {
-                Duration::ZERO if stopped.is_some() => break,
+                Duration::ZERO if stopped.is_none() => {
+                    (stopped, due) = (Some(Ending::TimedOut), escalation(libc::SIGTERM));
+                }
                 Duration::ZERO => {
-                    stopped = Some(Ending::TimedOut);
-                    self.signal(libc::SIGTERM);
-                    deadline = Some(Instant::now() + GRACE);
+                    let Some((signal, time)) = due.pop() else { break };
+                    self.signal(signal);
+                    deadline = Some(Instant::now() + time);
                 }
                 left => self.listen(left.min(TICK))?,
             }
@@ -185,7 +196,7 @@ impl Family {
             match Report::receive(&self.reports) {
                 Some(Report::Forked { pid }) => self.group = (!self.shares_terminal).then_some(pid),
                 Some(Report::Ended { status }) => self.status = Some(ExitStatus::from_raw(status)),
-                Some(Report::Refused { .. }) => {}
+
                 None => self.over = true,
             }
         }

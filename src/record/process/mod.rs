@@ -6,9 +6,10 @@
 mod environment;
 mod executable;
 mod family;
-mod isolate;
+
 mod options;
 mod pump;
+mod sandbox;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -19,14 +20,14 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use environment::Environment;
 use family::Family;
-use isolate::Sandbox;
-pub use options::{Echo, Isolation};
+pub use options::Echo;
 use pump::{Capture, Pump, Sink};
+pub use sandbox::{Guards, Sandbox, Unavailable, View};
 use start::Start;
 use trace::Tracer;
 
@@ -34,8 +35,8 @@ use super::redact::Redactor;
 use crate::error::{Error, Result};
 use crate::format::predicate::{Argv, Ending, Executable, Stream};
 use crate::format::{Time, TreePath};
-use crate::system::keeper;
-pub use crate::system::signals::{Watch, cancelled, cancelled_at, catch_signals};
+pub use crate::system::signals::{Watch, cancelled, catch_signals};
+use crate::system::{keeper, sys};
 
 /// Checks that run side by side take turns to write files and to start a process. A program that is
 /// open for writing during another thread's `fork` cannot be executed, and a half-delivered file
@@ -46,7 +47,7 @@ pub fn turn() -> MutexGuard<'static, ()> {
 }
 
 /// One command to run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub argv: &'a Argv,
     pub dir: &'a Path,
@@ -60,6 +61,8 @@ pub struct Launch<'a> {
     pub trace: Option<&'a Path>,
     /// Run even after a cancellation. A further signal stops it.
     pub cleanup: bool,
+    /// Is told how it ended as soon as that is known, before its output is all printed.
+    pub on_end: Option<&'a dyn Fn(&Ending)>,
 }
 
 /// What became of a command.
@@ -102,7 +105,9 @@ fn cannot_record(cause: io::Error) -> Error {
 pub struct Session<'a> {
     redactor: &'a Redactor,
     environment: &'a Environment,
-    isolation: Option<Isolation>,
+    sandbox: Option<Arc<Sandbox>>,
+    /// Whether a command may have our terminal, from which it could type into the user's shell.
+    may_share_terminal: bool,
     /// Each family is dropped before its pumps, so that it can still write while it shuts down.
     lingering: Vec<(Family, Vec<Pump>)>,
 }
@@ -111,10 +116,12 @@ impl<'a> Session<'a> {
     pub fn start(
         redactor: &'a Redactor,
         environment: &'a Environment,
-        isolation: Option<Isolation>,
-    ) -> Result<Self> {
+        sandbox: Option<Sandbox>,
+        may_share_terminal: bool,
+    ) -> Self {
         catch_signals();
-        Ok(Self { redactor, environment, isolation, lingering: Vec::new() })
+        let (sandbox, lingering) = (sandbox.map(Arc::new), Vec::new());
+        Self { redactor, environment, sandbox, may_share_terminal, lingering }
     }
 
     /// Runs a command to its end. Whatever that end is, it is an error only if attestry failed.
@@ -132,17 +139,13 @@ impl<'a> Session<'a> {
             return Ok(Outcome::unstarted(Ending::Cancelled { signal }, None, launch));
         }
         let dir = std::path::absolute(launch.dir)?.components().collect::<PathBuf>();
-        let executable = match executable::resolve(launch.argv, &dir, self.environment.path()) {
+        let path = self.environment.get("PATH");
+        let executable = match executable::resolve(launch.argv, &dir, path, self.sandbox.as_deref())
+        {
             Ok(executable) => executable,
             Err(ending) => return Ok(Outcome::unstarted(ending, None, launch)),
         };
-        let sandbox = match self.isolation.as_ref().map(|i| Sandbox::plan(i, &dir)).transpose() {
-            Ok(sandbox) => sandbox,
-            Err(cause) => {
-                return Ok(Outcome::unstarted(isolate::refusal(&cause), Some(executable), launch));
-            }
-        };
-
+        let sandbox = self.sandbox.clone().zip(Some(sys::c_path(&dir)?));
         let program = Path::new(executable.path.as_os_str());
         let mut command = self.command(launch, program, &dir);
         let [stdout_sink, stderr_sink] = Sink::pair(launch.echo);
@@ -154,9 +157,10 @@ impl<'a> Session<'a> {
         // A traced process cannot outlive its tracer, as a lingering one would.
         let traced = launch.trace.filter(|_| !launch.linger);
         let (tracer, probe) = traced.map(|root| Tracer::start(root, program)).transpose()?.unzip();
-        // A command that shares the terminal could type into the shell that started us.
-        let shares_terminal =
-            launch.echo == Echo::Through && sandbox.is_none() && File::open("/dev/tty").is_ok();
+
+        let shares_terminal = launch.echo == Echo::Through
+            && self.may_share_terminal
+            && File::open("/dev/tty").is_ok();
 
         let started = Time::now();
         let turn = turn();
@@ -166,7 +170,8 @@ impl<'a> Session<'a> {
             Err(ending) => return Ok(Outcome::unstarted(ending, Some(executable), launch)),
         };
         drop(turn);
-        let mut ending = family.wait(launch.timeout, signals)?;
+        let mut ending = family.wait(launch.timeout, signals, launch.echo != Echo::Through)?;
+        launch.on_end.inspect(|on_end| on_end(&ending));
         let finished = Time::now();
         let by_itself = matches!(ending, Ending::Exited { .. } | Ending::Signalled { .. });
         let lingers = launch.linger && by_itself;
@@ -196,9 +201,18 @@ impl<'a> Session<'a> {
     }
 
     fn command(&self, launch: &Launch, program: &Path, dir: &Path) -> Command {
-        let mut command = Command::new(program);
         let mut words = launch.argv.0.iter().map(|word| word.as_os_str());
-        command.arg0(words.next().unwrap_or_default()).args(words).current_dir(dir);
+        let name = words.next().unwrap_or_default();
+        let wrapped = self.sandbox.as_ref().and_then(|sandbox| sandbox.wrap(program));
+        let mut command = wrapped.unwrap_or_else(|| {
+            let mut command = Command::new(program);
+            command.arg0(name);
+            command
+        });
+        command.args(words);
+        if self.sandbox.is_none() {
+            command.current_dir(dir);
+        }
         command.env_clear().envs(self.environment.pairs()).env("PWD", dir);
         if launch.echo != Echo::Through {
             command.stdin(Stdio::null());

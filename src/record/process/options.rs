@@ -1,15 +1,4 @@
-//! What a caller chooses about a command's surroundings.
-
-use std::path::PathBuf;
-
-/// What `isolate` keeps from a command, besides the memory and environment of other processes.
-#[derive(Clone, Debug, Default)]
-pub struct Isolation {
-    /// Files, folders and sockets that cannot be opened.
-    pub hidden: Vec<PathBuf>,
-    /// Files and folders that cannot be written to, renamed or replaced.
-    pub read_only: Vec<PathBuf>,
-}
+//! Where a command's output is shown.
 
 /// Where a command's output goes while it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,12 @@
 //! What a command's process does between `fork` and `exec`, where nothing may allocate.
 
-use std::io::{self, PipeWriter};
-use std::os::unix::net::UnixStream;
+use std::ffi::CString;
+use std::io;
+use std::sync::Arc;
 
-use super::isolate::Sandbox;
+use super::sandbox::Sandbox;
 use super::trace::Probe;
-use crate::system::keeper::{self, Report};
-use crate::system::sys;
+use crate::system::{keeper, sys};
 
 /// How to start a command.
 pub struct Start {
@@ -14,7 +14,8 @@ pub struct Start {
     pub shares_terminal: bool,
     /// Whether its keeper adopts orphans. If not, its process group is all that shows them.
     pub adopts: bool,
-    pub sandbox: Option<Sandbox>,
+    /// With the folder to run in, which may exist only there.
+    pub sandbox: Option<(Arc<Sandbox>, CString)>,
     pub probe: Option<Probe>,
 }
 
@@ -23,21 +24,12 @@ impl keeper::Start for Start {
         self.adopts
     }
 
-    fn admit(&self, pid: i32, to_command: &UnixStream) {
-        if let Some(sandbox) = &self.sandbox {
-            sandbox.admit(pid, to_command);
-        }
-    }
-
-    fn enter(&self, to_keeper: &UnixStream, reports: &PipeWriter) -> io::Result<()> {
+    fn enter(&self) -> io::Result<()> {
         if !self.shares_terminal {
             sys::lead_session()?;
         }
-        if let Some(Err((step, cause))) =
-            self.sandbox.as_ref().map(|sandbox| sandbox.enter(to_keeper))
-        {
-            Report::Refused { step }.send(reports);
-            return Err(cause);
+        if let Some((sandbox, dir)) = &self.sandbox {
+            sandbox.enter(dir)?;
         }
         if let Some(probe) = &self.probe {
             probe.attach();

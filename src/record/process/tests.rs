@@ -21,18 +21,28 @@ impl Bench {
             root: folder.path().canonicalize().unwrap(),
             _folder: folder,
             redactor: Redactor::new([b"hunter2hunter2".to_vec()]),
-            environment: Environment::plan(&Definition::of_command(Argv::default()), &[]),
+            environment: Environment::plan(&Definition::of_command(Argv::default()), &[], false),
         }
     }
 
     fn session(&self) -> Session<'_> {
-        Session::start(&self.redactor, &self.environment, None).unwrap()
+        Session::start(&self.redactor, &self.environment, None, true)
     }
 
     fn launch<'a>(&'a self, argv: &'a Argv) -> Launch<'a> {
         let (linger, spool, cleanup) = (false, false, false);
         let (timeout, trace) = (None, None);
-        Launch { argv, dir: &self.root, timeout, echo: Echo::None, linger, spool, trace, cleanup }
+        Launch {
+            argv,
+            dir: &self.root,
+            timeout,
+            echo: Echo::None,
+            linger,
+            spool,
+            trace,
+            cleanup,
+            on_end: None,
+        }
     }
 
     fn run(&self, script: &str) -> Outcome {
@@ -107,7 +117,7 @@ fn leftovers_that_no_keeper_adopts_are_asked_before_they_are_killed() {
     command.args(["-c", script]).current_dir(&bench.root);
     let start = Start { shares_terminal: false, adopts: false, sandbox: None, probe: None };
     let mut family = Family::start(command, start).unwrap().unwrap();
-    let ending = family.wait(None, Watch::from_now()).unwrap();
+    let ending = family.wait(None, Watch::from_now(), false).unwrap();
     let mut alive = File::open(bench.root.join("alive")).unwrap();
     assert_eq!(family.end(ending).unwrap(), Ending::Exited { code: 0 });
     assert!(bench.root.join("asked").exists());
@@ -116,23 +126,14 @@ fn leftovers_that_no_keeper_adopts_are_asked_before_they_are_killed() {
 }
 
 #[test]
-fn what_cannot_be_isolated_does_not_run() {
-    let bench = Bench::new();
-    let isolation = Isolation { hidden: vec![bench.root.join("gone")], read_only: vec![] };
-    let mut session = Session::start(&bench.redactor, &bench.environment, Some(isolation)).unwrap();
-    let outcome = session.run(&bench.launch(&Argv::shell("touch ran"))).unwrap();
-    assert!(matches!(outcome.ending, Ending::NotStarted { code: 126, .. }));
-    assert!(!bench.root.join("ran").exists());
-}
-
-#[test]
 #[ignore = "needs user namespaces"]
 fn an_isolated_command_works_beside_what_it_cannot_reach() {
     let bench = Bench::new();
     bench.run("mkdir -p keys repo/.git; echo key > keys/ci; echo head > repo/.git/HEAD");
-    let [hidden, read_only] = ["keys/ci", "repo/.git"].map(|path| vec![bench.root.join(path)]);
-    let isolation = Some(Isolation { hidden, read_only });
-    let mut session = Session::start(&bench.redactor, &bench.environment, isolation).unwrap();
+    let guards = Guards::hiding([bench.root.join("keys/ci")]).unwrap();
+    let guards = guards.strictly(vec![bench.root.join("repo/.git")], None).unwrap();
+    let sandbox = Sandbox::of_namespaces(&guards, None).ok();
+    let mut session = Session::start(&bench.redactor, &bench.environment, sandbox, false);
     let mut run = |script| session.run(&bench.launch(&Argv::shell(script))).unwrap().ending;
     let honest = "cat repo/.git/HEAD; touch a; ln a repo/b; ln repo/b keys/c";
     assert_eq!(run(honest), Ending::Exited { code: 0 });
@@ -175,7 +176,7 @@ fn plan(pass_env: &[&str], confine: &[Confinement]) -> Environment {
         ..Definition::of_command(Argv::default())
     };
     let inherited = inherited.map(|(name, value)| (name.into(), value.into()));
-    Environment::from_variables(inherited, &definition, &["SIGNER".into()])
+    Environment::from_variables(inherited, &definition, &["SIGNER".into()], true)
 }
 
 #[test]
@@ -187,7 +188,7 @@ fn minimal_env_drops_ordinary_variables_without_calling_them_secret() {
 }
 
 #[test]
-fn pass_env_cannot_hand_the_key_to_an_isolated_command() {
-    assert!(plan(&["SIGNER"], &[]).is_set("SIGNER"));
-    assert!(!plan(&["SIGNER"], &[Confinement::Isolate]).is_set("SIGNER"));
+fn pass_env_cannot_hand_the_key_to_a_command_in_a_sandbox() {
+    assert!(plan(&["NPM_TOKEN"], &[]).is_set("NPM_TOKEN"));
+    assert!(!plan(&["SIGNER"], &[]).is_set("SIGNER"));
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn a_clean_copy_holds_the_tree_and_nothing_else_until_it_is_dropped() {
+fn a_clean_copy_holds_the_tree_and_nothing_else_whatever_was_there() {
     let repo = Repo::with_submodule();
     repo.sh("echo '*.log' >.gitignore; touch x.log kept.log lib/x.o run; git add -f kept.log
              chmod +x run; ln -s /nowhere link");
@@ -23,9 +23,9 @@ fn a_clean_copy_holds_the_tree_and_nothing_else_until_it_is_dropped() {
     };
     assert_eq!(after("touch new.log lib/new.o"), [""; 0]);
     assert_eq!(after("echo 1 >kept.log; touch new; echo 2 >lib/code"), ["kept.log", "lib", "new"]);
-    after("chmod 555 lib .");
-    drop(copy);
-    assert!(!root.parent().unwrap().exists());
+    after("rm link run top; mkdir link; ln -s .. top; ln lib/code run; chmod 555 lib .");
+    let renewed = repo.workspace().clean_copy(&snapshot).unwrap().rescan().unwrap();
+    assert_eq!((renewed.manifest, renewed.ignored), (snapshot.manifest, vec![]));
 }
 
 #[test]

@@ -123,14 +123,26 @@ fn assert_refused<T>(result: Result<T>, words: &str) {
 }
 
 impl super::Workspace {
+    /// The folder lasts as long as the test's own, beside which it lies.
+    fn copy_folder(&self) -> std::path::PathBuf {
+        let folder = self.root().with_file_name("copy");
+        std::fs::create_dir_all(&folder).unwrap();
+        folder
+    }
+
     fn clean_copy(&self, snapshot: &super::Snapshot) -> crate::error::Result<super::Copy> {
-        self.copy_of(&snapshot.manifest, snapshot, None)
+        self.copy_of((&self.copy_folder(), &[]), &snapshot.manifest, snapshot, None)
     }
 
     /// Takes every file from the commit, as if the work tree had none.
     fn checkout(&self, commit: &crate::format::CommitId) -> crate::error::Result<super::Copy> {
         let empty = tempfile::tempdir().unwrap();
         let nothing = Self::discover(empty.path())?.snapshot(None)?;
-        self.copy_of(&self.commit_tree(commit)?.1, &nothing, Some(commit))
+        self.copy_of(
+            (&self.copy_folder(), &[]),
+            &self.commit_tree(commit)?.1,
+            &nothing,
+            Some(commit),
+        )
     }
 }
