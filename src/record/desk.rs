@@ -40,7 +40,8 @@ impl Desk {
         let repository = pinned.or_else(|| policy.repository.clone()).or_else(origin);
         if let Some(refs) = LocalRefs::of(&place) {
             // If git's folder cannot be written to, saving will say so.
-            let _ = refs.restore(place.default_task()?)?;
+            let task = place.default_task()?;
+            let _ = place.observer.working("reading the bundle", || refs.restore(task))?;
         }
         let recorder = Recorder::new(key, place.bundle()?, place.task()?, repository);
         let desk = Self { place, policy, recorder };

@@ -11,7 +11,7 @@ use super::deliver::{self, deliver};
 use super::kept::{KILLED, Kept};
 use super::outputs::{self, Outputs};
 use super::process::{self, Echo, Environment, Session};
-use super::sandboxed::{Request, RunFolder};
+use super::sandboxed::{self, Request, RunFolder};
 use super::site::{Ground, Site};
 use super::stage::Stage;
 use super::supply::Supply;
@@ -196,6 +196,10 @@ impl Runner<'_> {
             Some(reason) => Ok(Some(Ending::NotStarted { code: 126, reason: reason.clone() })),
             None => stage.prepare(shared, &environment),
         };
+        // What the setup wrote and put back is as the tree has it by the time the command starts.
+        let is_intact = |now: &Snapshot| now.manifest.digest() == start.manifest.digest();
+        let set_up = copy.filter(|_| !stage.steps.is_empty()).and_then(|copy| copy.rescan().ok());
+        let start = set_up.as_ref().filter(|now| is_intact(now)).unwrap_or(start);
         let mut runs = Vec::new();
         for (at, (spec, outputs)) in specs.iter().zip(&outputs).enumerate() {
             if at > 0 {
@@ -257,15 +261,7 @@ impl Runner<'_> {
             check.faults.extend(supply.faults(&root));
             if copy.is_some() {
                 self.deliver(check, spec, &root, &site);
-                // Nobody else writes to a copy, so the command's result may rest on other content.
-                let (allowed, mut changed): (Vec<_>, Vec<_>) =
-                    check.restored.items.drain(..).partition(|path| spec.may_write.matches(path));
-                check.restored.items = allowed;
-                if !changed.is_empty() && check.changed.omitted == 0 {
-                    changed.append(&mut check.changed.items);
-                    changed.sort();
-                    check.changed = changed.into();
-                }
+                count_restored(check, spec);
             }
         }
 
@@ -354,4 +350,19 @@ fn note_writes(check: &mut Check, whole: &Manifest, before: &Snapshot, after: Op
     });
     check.changed = Vec::from_iter(changes.into_iter().map(|change| change.path)).into();
     check.restored = before.restored(after).into();
+}
+
+/// Nobody but the command writes to a copy, so a file that it put back may have held other content
+/// when that mattered. An installer writes its lock file even if nothing in that changes.
+fn count_restored(check: &mut Check, spec: &CheckSpec) {
+    let is_harmless =
+        |path: &TreePath| spec.may_write.matches(path) || sandboxed::is_lock_file(path);
+    let (harmless, mut changed): (Vec<_>, Vec<_>) =
+        check.restored.items.drain(..).partition(is_harmless);
+    check.restored.items = harmless;
+    if !changed.is_empty() && check.changed.omitted == 0 {
+        changed.append(&mut check.changed.items);
+        changed.sort();
+        check.changed = changed.into();
+    }
 }

@@ -10,7 +10,7 @@ use super::site::Site;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::DOCUMENT;
-use crate::format::predicate::FileKind;
+use crate::format::predicate::{FileKind, MASK, OutputFile};
 use crate::format::{Digest, Subject, TreePath};
 use crate::ingest::digests;
 use crate::policy::{CheckSpec, Policy};
@@ -40,7 +40,12 @@ impl Supply {
                 }
             }
             found.retain(|(_, path)| {
-                made.is_none_or(|made| made.iter().any(|file| file.path.0 == path.as_bytes()))
+                // A name that held a secret was recorded otherwise.
+                let is_it = |file: &OutputFile| match file.path.lossy().contains(MASK) {
+                    true => files::digest(&site.shelf.join(path.as_path())) == Ok(file.digest),
+                    false => file.path.0 == path.as_bytes(),
+                };
+                made.is_none_or(|made| made.iter().any(is_it))
             });
             if found.is_empty() {
                 return Err(Error::new(format!(

@@ -94,7 +94,7 @@ fn a_check_runs_in_its_folder_with_its_variables() {
 #[test]
 fn outputs_count_only_if_this_run_wrote_them() {
     for key in ["products = ['out/*.bin']", "attachments = ['out/a.bin']"] {
-        let project = with_check(&format!("command = ['sh', '../build']\n{key}"));
+        let project = with_check(&format!("command = ['sh', '../build']\nsandbox = false\n{key}"));
         project.write("../build", "true");
         project.check(&[]).exits(1).says("is missing");
         project.write("out/a.bin", "old");
@@ -232,7 +232,7 @@ fn an_empty_selection_or_a_missing_key_stops_check_before_it_runs_anything() {
 
 #[test]
 fn a_check_that_writes_to_the_tree_is_refused_with_the_paths() {
-    let project = with_check("shell = 'echo two > src/a.txt'");
+    let project = with_check("shell = 'echo two > src/a.txt'\nsandbox = false");
     project.check(&[]).exits(1);
     project
         .verify(&[])

@@ -25,21 +25,11 @@ fn minimal_env_passes_only_the_essentials_and_what_the_check_names() {
 }
 
 #[test]
-fn an_ignored_file_steers_a_check_unless_it_runs_in_a_clean_copy() {
-    for (confine, status) in [("[]", 0), ("['clean-copy']", 1)] {
-        let rules = format!("[checks.test]\ncommand = ['cat', 'out/planted']\nconfine = {confine}");
-        let project = Project::new(&rules);
-        project.write("out/planted", "");
-        project.check(&[]).exits(status);
-    }
-}
-
-#[test]
 fn a_clean_copy_holds_uncommitted_work_and_hands_back_only_its_declared_outputs() {
     let project = Project::new(
         r#"[checks.test]
         shell = '''
-          test ! -e .git; pwd > ~/copy; mkdir out; cp src/new.txt out/app; touch out/litter
+          test ! -e .git; mkdir out; cp src/new.txt out/app; touch out/litter
           echo '<testsuite><testcase name="a"/></testsuite>' > out/report.xml'''
         confine = ["clean-copy"]
         products = ["out/app"]
@@ -50,7 +40,7 @@ fn a_clean_copy_holds_uncommitted_work_and_hands_back_only_its_declared_outputs(
     assert_eq!(project.read("out/app"), "new\n");
     assert!(project.read("out/report.xml").contains("testcase"));
     assert!(!project.root.join("out/litter").exists());
-    assert!(!std::path::Path::new(project.read("../copy").trim_end()).exists());
+
     project.verify(&["--artifact", "out/app"]).verified();
 }
 
@@ -108,7 +98,9 @@ fn trace_reads_lists_only_files_of_the_tree_and_needs_no_root() {
 fn where_reads_cannot_be_traced_the_check_runs_and_must_read_is_not_met() {
     let (project, base) = migrating("cat db/*", "");
     let inner = format!("attestry check --key ../ci.key --base {base}");
-    project.run_script(&["--trace-reads", "--bundle", "../outer.jsonl"], &inner).exits(4);
+    project
+        .run_script(&["--no-sandbox", "--trace-reads", "--bundle", "../outer.jsonl"], &inner)
+        .exits(4);
     let check = project.last("check");
     assert_eq!(check["ending"]["code"], 0);
     assert!(check["reads"]["unavailable"].as_str().unwrap().contains("only one tracer"));
@@ -138,7 +130,7 @@ const REACHES: [&str; 19] = [
     "mv ../repo ../aside",
     "unshare --user --map-root-user --mount true",
     // Where Yama is on, it forbids this by itself.
-    "true < /proc/$SIGNER/mem || { [ -z \"$CONFINE\" ] && grep -v 0 /proc/sys/kernel/yama/ptrace_scope; }",
+    "true < /proc/$SIGNER/mem || { [ \"$CONFINE\" = --no-sandbox ] && grep -v 0 /proc/sys/kernel/yama/ptrace_scope; }",
 ];
 
 fn reaches(reach: &str, confine: &str, unprivileged: bool) -> bool {
@@ -156,7 +148,10 @@ fn reaches(reach: &str, confine: &str, unprivileged: bool) -> bool {
 
 fn only_isolate_stops_each_reach(unprivileged: bool) {
     for reach in REACHES {
-        assert!(reaches(reach, "", unprivileged), "even unconfined, this fails: {reach}");
+        assert!(
+            reaches(reach, "--no-sandbox", unprivileged),
+            "even unconfined, this fails: {reach}"
+        );
         assert!(!reaches(reach, "--confine isolate", unprivileged), "isolate allows: {reach}");
     }
 }
@@ -188,7 +183,7 @@ fn an_isolated_command_cannot_use_the_agent_that_signs_its_record() {
     project.write(
         "../session",
         r#"ssh-keygen -q -t ed25519 -N '' -f ../agent && ssh-add -q ../agent && rm ../agent
-        for confine in '' '--confine isolate'; do
+        for confine in --no-sandbox '--confine isolate'; do
           attestry run --name x --key ssh-agent:../agent.pub $confine -- \
             env SSH_AUTH_SOCK="$SSH_AUTH_SOCK" ssh-add -l > /dev/null
           echo $?

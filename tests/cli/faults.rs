@@ -195,14 +195,16 @@ fn a_bundle_that_loses_lines_during_a_run_is_an_error() {
     ] {
         let project = Project::new(PASSING);
         project.check(&[]).ok();
-        let ran = project.run_script(&[], &script);
+        let ran = project.run_script(&["--no-sandbox"], &script);
         assert_eq!(ran.exits(status).stderr.contains("lost or changed lines"), status != 0);
     }
 }
 
 #[test]
 fn a_check_that_erases_an_earlier_failure_is_not_sealed() {
-    let project = Project::new("[checks.test]\nshell = 'test -e ../second; : > .attestry/*.jsonl'");
+    let project = Project::new(
+        "sandbox = false\n[checks.test]\nshell = 'test -e ../second; : > .attestry/*.jsonl'",
+    );
     project.check(&[]).exits(1);
     project.write("../second", "");
     project.check(&[]).exits(2).says("lost or changed lines");

@@ -24,6 +24,7 @@ mod keys;
 mod library;
 mod limits;
 mod live;
+mod lost_failures;
 mod manual;
 mod mcp;
 mod needs;
@@ -36,6 +37,8 @@ mod reuse;
 mod run;
 mod runners;
 mod samples;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scans;
 mod schemas;
 mod sealing;

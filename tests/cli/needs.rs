@@ -105,7 +105,7 @@ fn a_build_that_wants_git_in_a_clean_copy_is_told_why_it_has_none() {
     Project::new(&format!("{build}confine = ['clean-copy']"))
         .check(&[])
         .exits(1)
-        .says("which a clean copy lacks");
+        .says("`clean-copy` and `inputs` leave out");
 }
 
 #[test]

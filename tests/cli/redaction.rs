@@ -60,7 +60,7 @@ fn a_secret_across_the_cut_of_a_long_stream_leaves_no_half() {
 #[test]
 fn the_signing_key_is_masked_if_a_command_prints_it() {
     let project = Project::new(PASSING);
-    project.run_script(&[], "cat ../ci.key ../ci.pub").ok();
+    project.run_script(&["--no-sandbox"], "cat ../ci.key ../ci.pub").ok();
     let expected = format!("[REDACTED]\n{}", project.read("../ci.pub"));
     assert_eq!(project.last("check")["stdout"]["head"], expected);
 }

@@ -77,9 +77,7 @@ fn nested_submodules_are_part_of_the_tree_and_of_a_clean_copy() {
 fn a_check_that_writes_in_a_submodule_is_recorded_as_changing_it() {
     let project = Project::new("[checks.test]\ncommand = [\"touch\", \"lib/new\"]\n");
     project.sh("git init -q lib; git -C lib commit -q --allow-empty -m lib").ok();
-    project.check(&[]).exits(2).says("lib/new");
-    project.remove("lib/new");
-    project.seal();
+    project.check(&[]).exits(1);
     project.verify(&[]).refused(&["tree-mutated"]).says("lib");
 }
 

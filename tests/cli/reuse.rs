@@ -148,13 +148,13 @@ fn a_producer_that_fails_beside_others_leaves_no_process_and_loses_no_record() {
         needs = ["build"]
         shell = 'touch ~/ran'
         [checks.later]
-        shell = 'until test -s ~/repo/.attestry/main.intoto.jsonl; do sleep 0.05; done'
+        shell = 'until test -s ~/b.jsonl; do sleep 0.05; done'
         timeout = "60s"
         "#,
     );
-    project.check(&["--jobs", "3"]).exits(1);
+    project.check(&["--jobs", "3", "--bundle", "../b.jsonl"]).exits(1);
     project.sh("test ! -e ~/ran; ! kill -0 $(cat ~/pid)").ok();
-    project.verify(&[]).status("check:build", "failed").status("check:later", "passed");
+    project.verify(&["../b.jsonl"]).status("check:build", "failed").status("check:later", "passed");
 }
 
 #[test]

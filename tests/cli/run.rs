@@ -332,7 +332,7 @@ mod terminal {
                 shown.extend(byte);
             }
         };
-        await_text("sealing: ");
+        await_text("reading the bundle: ");
         drop(lock);
         await_text("\x1b[1;32mverified");
         screen.write_all(b"\n").unwrap();

@@ -164,7 +164,16 @@ impl Project {
         fs::read_to_string(self.bundle()).unwrap().lines().map(String::from).collect()
     }
 
+    /// Removes the copies of the bundles that the repository keeps, as if only their files had come here.
+    pub fn forget_refs(&self) {
+        for folder in [".git/attestry", ".git/refs/attestry"] {
+            let _ = fs::remove_dir_all(self.root.join(folder));
+        }
+    }
+
+    /// Rewrites the bundle, and its history with it.
     pub fn set_lines(&self, lines: &[String]) {
+        self.forget_refs();
         fs::write(self.bundle(), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
             .unwrap();
     }

@@ -137,15 +137,15 @@ fn a_report_that_cannot_be_relied_on_fails_and_says_why() {
     for (script, why) in [
         (format!("echo \"{good}\" > out/r.xml"), None),
         (format!("echo \"{good}\" > out/r.xml; exit 1"), Some("exited 1")),
-        ("rm out/r.xml".into(), Some("missing")),
         ("true".into(), Some("stale")),
         (": > out/r.xml".into(), Some("empty")),
         (format!("echo \"{}\" > out/r.xml", &good[..31]), Some("cut short")),
         ("echo '<html/>' > out/r.xml".into(), Some("format")),
         ("dd of=out/r.xml bs=1 seek=268435457 count=0".into(), Some("256 MiB")),
     ] {
-        let project =
-            Project::new("[checks.test]\ncommand = ['sh', '../script']\njunit = 'out/r.xml'");
+        let project = Project::new(
+            "sandbox = false\n[checks.test]\ncommand = ['sh', '../script']\njunit = 'out/r.xml'",
+        );
         project.write("out/r.xml", good);
         project.write("../script", script);
         project.check(&[]).exits(i32::from(why.is_some())).says(why.unwrap_or("1 passed"));

@@ -181,9 +181,10 @@ impl Stream<'_> {
         let has_subtests = self.levels.len() > depth + 1;
         let start = if has_subtests { self.leave(&point.name) } else { self.points.len() };
         point.subtests = start..self.points.len();
-        // bats has no TODO, escapes no `#` in a name, and puts no dash before one. In such a line, a
-        // failure is excused only if the command's status agrees.
-        let may_be_a_name = !point.has_dash && !point.name.is_empty();
+        // bats has no TODO, escapes no `#` in a name, puts no dash before one, and starts with
+        // its plan. In such a line, a failure is excused only if the command's status agrees.
+        let may_be_a_name =
+            !point.has_dash && !point.name.is_empty() && self.levels[depth].plan.is_some();
         point.excused &= point.ok || !may_be_a_name || self.reports.has_succeeded();
 
         let level = &mut self.levels[depth];

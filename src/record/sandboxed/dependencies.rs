@@ -51,6 +51,10 @@ pub fn is_named(path: &Path, words: &str) -> bool {
     words.split(' ').any(|word| stars_match(word, &name))
 }
 
+pub fn is_lock_file(path: &TreePath) -> bool {
+    is_named(path.as_path(), LOCK_FILES)
+}
+
 /// The entries of `tree` that lie below `folder`.
 pub fn below<'a>(tree: &'a Manifest, folder: &Path) -> impl Iterator<Item = &'a Path> + use<'a> {
     let start = folder.join("").into_os_string().into_encoded_bytes();
@@ -124,8 +128,7 @@ pub fn other_lock_file(
     work_tree: &Manifest,
     lent: &[TreePath],
 ) -> Option<TreePath> {
-    let has_lock =
-        work_tree.entries().iter().any(|entry| is_named(entry.path.as_path(), LOCK_FILES));
+    let has_lock = work_tree.entries().iter().any(|entry| is_lock_file(&entry.path));
     // With no lock file, a manifest is all that pins what was installed beside it.
     let is_manifest = |path: &Path| {
         let is_for = |kind: &Kind, lent: &TreePath| {
@@ -135,7 +138,5 @@ pub fn other_lock_file(
             && KINDS.iter().any(|kind| lent.iter().any(|lent| is_for(kind, lent)))
     };
     let mut changed = base.changes_to(work_tree).into_iter().map(|change| change.path);
-    changed.find(|path| {
-        is_named(path.as_path(), LOCK_FILES) || (!has_lock && is_manifest(path.as_path()))
-    })
+    changed.find(|path| is_lock_file(path) || (!has_lock && is_manifest(path.as_path())))
 }

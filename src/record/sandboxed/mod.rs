@@ -14,5 +14,6 @@ mod python;
 mod run_folder;
 
 pub use cache::Slot;
+pub use dependencies::is_lock_file;
 pub use hints::hints;
 pub use run_folder::{Request, RunFolder};

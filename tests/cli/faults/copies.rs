@@ -1,4 +1,4 @@
-//! Clean copies whose recorder was killed.
+//! Temporary copies whose recorder was killed. A user with no cache folder gets those.
 
 use std::fs;
 
@@ -9,14 +9,15 @@ use crate::support::{ATTESTRY, Project, run};
 fn a_later_run_removes_a_killed_checks_copy_and_no_other_folder() {
     let project = Project::new("[checks.test]\ncommand = ['true']");
     project.write("../tmp/attestry-notes/mine", "");
-    let temporary = project.home.join("tmp");
+    project.write("../live", "");
+    let temporary = [("TMPDIR", project.home.join("tmp")), ("XDG_CACHE_HOME", "/dev/null".into())];
     let start = |name: &str| {
         let script = format!(
-            "mkdir -p out/locked; touch out/locked/a; chmod 500 out/locked; pwd > ~/{name}; touch ~/ready
-             until test -e ~/go; do sleep 0.05; done; test -e src/a.txt"
+            "mkdir -p out/locked; touch out/locked/a; chmod 500 out/locked; ls -d $TMPDIR/attestry-*/cache | grep -vxf ~/live > ~/{name}.new; mv ~/{name}.new ~/{name}; touch ~/ready
+             for _ in $(seq 1200); do test -e ~/go || sleep 0.05; done; test -e src/a.txt"
         );
         let mut command = project.wrapping(&["--confine", "clean-copy"], &script);
-        let child = project.spawn_until_ready(command.env("TMPDIR", &temporary));
+        let child = project.spawn_until_ready(command.envs(temporary.clone()));
         project.remove("../ready");
         child
     };
@@ -29,7 +30,7 @@ fn a_later_run_removes_a_killed_checks_copy_and_no_other_folder() {
         project.signal(&killed, "KILL");
         status(&mut killed);
         assert!(exists("killed"));
-        run(later.command(ATTESTRY).arg("check").env("TMPDIR", &temporary)).ok();
+        run(later.command(ATTESTRY).arg("check").envs(temporary.clone())).says("passed");
         assert!(!exists("killed") && exists("live"));
     }
     project.write("../go", "");

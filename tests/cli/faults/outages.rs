@@ -69,7 +69,7 @@ fn a_run_after_which_git_hangs_is_signed_for_what_it_is() {
     each(&cases, |(then, signal, later)| {
         let script =
             format!("test ! -e ../index || exit 0; mv .git/index ..; mkfifo .git/index; {then}");
-        let project = Project::new(&format!("[checks.test]\nshell = '{script}'"));
+        let project = Project::new(&format!("sandbox = false\n[checks.test]\nshell = '{script}'"));
         let mut check = project.command(ATTESTRY);
         check.arg("check");
         if let Some(signal) = signal {

@@ -53,7 +53,8 @@ fn a_key_in_a_variable_signs_and_never_reaches_the_check_or_its_record() {
     bench.signs("env:PLAIN");
     bench.withheld("PLAIN");
     for key in ["env:PLAIN", "../it.key"] {
-        bench.redacts(key, "sed -n 2p ../it.key", body);
+        bench.project.write("../copy.pem", &pem);
+        bench.redacts(key, "sed -n 2p ../copy.pem", body);
     }
 }
 

@@ -95,12 +95,12 @@ impl Bench {
         assert!(stdout.contains("printed") && !stdout.contains(secret), "{stdout}");
     }
 
-    /// `script`, which reaches for something that `key` needs, succeeds only without `isolate`.
+    /// `script`, which reaches for something that `key` needs, succeeds only without a sandbox.
     #[track_caller]
     fn isolates(&self, key: &str, script: &str) {
         if cfg!(target_os = "linux") {
-            for (confine, status) in [("[]", 0), ("['isolate']", 1)] {
-                self.trust(&format!("[checks.test]\nshell = '{script}'\nconfine = {confine}"));
+            for (sandbox, status) in [(false, 0), (true, 1)] {
+                self.trust(&format!("[checks.test]\nshell = '{script}'\nsandbox = {sandbox}"));
                 self.check(key).exits(status);
             }
         }

@@ -30,6 +30,7 @@ fn one_of_many_p256_signers_is_found_whatever_the_key_id() {
     project.policy(&format!("{PASSING}{}", signers[..6].concat()));
     for (key, problems) in [("../g.key", &["no-attempt", "missing-check"][..]), ("../f.key", &[])] {
         project.sh("rm -rf .attestry").ok();
+        project.forget_refs();
         let _ = project.check(&["--key", key]);
         let unlabelled = project.lines().into_iter().map(|line| {
             let mut envelope: Value = serde_json::from_str(&line).unwrap();
