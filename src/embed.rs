@@ -137,7 +137,7 @@ impl BytesVerifier {
                 Error::new("the base's manifest cannot be read")
                     .with_fix("give the bytes that `attestry tree --commit BASE --manifest` prints")
             })?;
-            request.base = Some(PinnedBase { commit: commit.parse()?, manifest });
+            request.base = Some(PinnedBase { commit: commit.parse()?, manifest, inferred: None });
         }
         decide(&Evidence::read(bundle, &policy, request.now, Detail::default())?, &policy, &request)
     }

@@ -128,8 +128,11 @@ fn verifies(bundle: &[u8]) -> bool {
     let (label, commit) = ("the tree".into(), None);
     request.subjects.push(Named::Manifest { label, manifest: manifest("two\n"), commit });
     let base = evidence.records().find_map(|record| record.seal()?.base.as_ref());
-    request.base =
-        base.map(|base| PinnedBase { commit: base.commit.clone(), manifest: manifest("one\n") });
+    request.base = base.map(|base| PinnedBase {
+        commit: base.commit.clone(),
+        manifest: manifest("one\n"),
+        inferred: None,
+    });
     let Ok(verdict) = verify::decide(&evidence, &GATE, &request) else { return false };
     let verified = verdict.outcome() == Outcome::Verified;
     assert_eq!(verified, verdict.problems.is_empty());

@@ -5,20 +5,30 @@ use super::place::Place;
 use super::policy_file::PolicyArgs;
 use super::terminal;
 use crate::error::{Error, Result};
+use crate::format::CommitId;
 use crate::gate::Advice;
 use crate::policy::Policy;
 use crate::record::{Filter, Options, advisory};
 use crate::report::text::{self, Screen, Tone};
+use crate::tree::Workspace;
 use crate::verify::Outcome;
 
-pub fn advise(place: Place, policy: Policy, mut options: Options) -> Result<u8> {
+/// The base of advice under a policy with no `default_branch`: where HEAD left the usual default
+/// branch, which a gate would pin.
+pub fn usual_base(workspace: &Workspace, policy: &Policy) -> Result<Option<CommitId>> {
+    if policy.default_branch.is_some() || !workspace.is_git() {
+        return Ok(None);
+    }
+    workspace.default_branch(None)?.map_or(Ok(None), |tip| workspace.merge_base(None, &tip))
+}
+
+pub fn advise(place: Place, mut policy: Policy, mut options: Options) -> Result<u8> {
     let workspace = place.workspace()?;
     if options.base.is_none() {
-        let base = workspace.default_branch().and_then(|tip| workspace.merge_base(&tip).ok());
-        options.base = base.map(|base| base.to_string());
+        options.base = usual_base(workspace, &policy)?.map(|base| base.to_string());
         // A gate that compares with the default branch takes its policy from there too, so an edit
         // to the policy is for a person to approve.
-        options.policy_paths.is_committed = true;
+        policy.paths.is_committed = true;
     }
     let snapshot = place.observer.working("reading the tree", || workspace.snapshot(None))?;
     let (progress, advice) = advisory::advise(place, policy, options, snapshot)?;

@@ -27,7 +27,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     filter: FilterArgs,
-    /// The commit that the work started from [default: the previous attempt's]
+    /// The commit that the work started from [default: the one named last, or else where the work left the policy's default_branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Run the checks on a clean copy of the base too
@@ -61,10 +61,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let place = self.signing.place()?;
-        let loaded = self.signing.policy.required(&place)?;
-        let (policy_paths, mut policy) = (loaded.paths(place.workspace()?), loaded.policy);
+        let mut loaded = self.signing.policy.required(&place)?;
         let filter = self.filter.filter();
-        let is_trial = advisory::add_drafts(&place, &self.signing.policy, &filter, &mut policy)?;
+        let is_trial =
+            advisory::add_drafts(&place, &self.signing.policy, &filter, &mut loaded.policy)?;
         let options = Options {
             filter,
             base: self.base,
@@ -74,12 +74,18 @@ impl Args {
             jobs: self.jobs.into(),
             is_advisory: false,
             is_trial: false,
-            policy_paths,
             timeout: self.timeout,
             hidden: always_hidden(),
         };
+        let repository = self.signing.repository.as_ref();
+        if !self.advisory
+            && let Some(new) = options.amended(&place, &loaded, repository)?
+        {
+            terminal::note("the change to the policy was approved, so the new policy is checked");
+            loaded = new;
+        }
+        let policy = loaded.policy;
         if self.dry_run {
-            let repository = self.signing.repository.as_ref();
             let plan = options.preview(&place, &policy, repository, |plan, schedule| {
                 plan.describe(schedule, terminal::colour())
             })?;

@@ -1,6 +1,7 @@
 //! Arguments and wiring: a file for each command, and a few for what commands share.
 
 mod advisory;
+mod approve;
 mod attest;
 mod check;
 mod claim;
@@ -73,6 +74,7 @@ Record evidence:
   sign                Add this key's signature to records
 
 Review:
+  approve             Read each concern at the terminal, and approve the change
   review              Sign a review, or relay a pull request's reviews
   resolve             Close a finding, or excuse a run, a review or an attestation
 
@@ -119,6 +121,7 @@ enum Command {
     Run(Recording<run::Args>),
     Wrap(Recording<wrap::Args>),
     Claim(Recording<claim::Args>),
+    Approve(Recording<approve::Args>),
     Review(Recording<review::Args>),
     Resolve(Recording<resolve::Args>),
     Attest(Recording<attest::Args>),
@@ -154,6 +157,7 @@ impl Command {
             Self::Run(it) => it.shared(|args| args.signing.place(), run::Args::execute),
             Self::Wrap(it) => it.shared(|args| args.signing.place(), wrap::Args::execute),
             Self::Claim(it) => it.shared(|args| args.signing.place(), claim::Args::execute),
+            Self::Approve(it) => it.shared(|args| args.signing.place(), approve::Args::execute),
             Self::Review(it) => it.shared(|args| args.signing.place(), review::Args::execute),
             Self::Resolve(it) => it.shared(|args| args.signing.place(), resolve::Args::execute),
             Self::Attest(it) => it.shared(|args| args.signing.place(), attest::Args::execute),

@@ -38,11 +38,17 @@ impl PolicyArgs {
 
     /// The named policy, or else the one at the root of the work tree.
     pub fn named_or_root(&self, place: &Place) -> Result<Option<Loaded>> {
-        if let Some(named) = self.named(place)? {
-            return Ok(Some(named));
+        let mut found = self.named(place)?;
+        if found.is_none() {
+            let path = place.workspace()?.root().join(FILE_NAME);
+            found = path.symlink_metadata().is_ok().then(|| from_disk(&path)).transpose()?;
         }
-        let path = place.workspace()?.root().join(FILE_NAME);
-        path.symlink_metadata().is_ok().then(|| from_disk(&path)).transpose()
+        if let Some(loaded) = &mut found
+            && let Ok(workspace) = place.workspace()
+        {
+            loaded.policy.paths = loaded.paths(workspace);
+        }
+        Ok(found)
     }
 
     /// For a command that can do without a policy.

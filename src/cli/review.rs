@@ -34,7 +34,7 @@ pub struct Args {
     /// The tree that was reviewed [default: the one that the review names, or the work tree]
     #[arg(long, value_name = "sha256:HEX")]
     subject: Option<Digest>,
-    /// The commit that the reviewed change started from [default: the bundle's base]
+    /// The commit that the reviewed change started from [default: the one that `check` takes]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Bind a brief or report by its digest; may be repeated
@@ -98,7 +98,12 @@ impl Args {
             Some(revision) => Some(desk.commit(revision)?),
             None => desk.reviewed_base(&evidence, tree.digest)?,
         };
-        base.iter().for_each(|base| terminal::note(format_args!("on the base {}", base.short())));
+        match &base {
+            Some(base) => terminal::note(format_args!("on the base {}", base.short())),
+            None => terminal::note(
+                "on no base, so it approves nothing where the verifier has one; name one with --base",
+            ),
+        }
         let is_earlier = |other: &Tree, body: &Body| match body {
             Body::Review(review) => !review.only_comments() || other.digest == tree.digest,
             _ => false,

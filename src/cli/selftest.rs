@@ -28,7 +28,7 @@ macro_rules! set {
 }
 
 const SETS: &[[&str; 2]] =
-    &[set!("cases", "envelopes"), set!("trust"), set!("release"), set!("change")];
+    &[set!("cases", "envelopes"), set!("trust"), set!("release"), set!("change"), set!("defaults")];
 
 /// Run the conformance kit: frozen bundles, each with the verdict that it must get
 ///
@@ -314,7 +314,7 @@ mod tests {
         assert_eq!(
             SETS[0].map(|file| Digest::of(file.as_bytes()).hex()),
             [
-                "0bdfa2086f4ecc15f6320af11f2895e5d913a979cfcaa17b111bd968adc31b87",
+                "d254496a0aaada62163775a62390df4aa143d516f3222b62bd3170dd182999ec",
                 "ea76cdeb3cb9efd190cafd0a95e0d8f325cc3203107d9f9aa64e9cdc568aae5a",
             ],
             "stored evidence must keep its verdict: change the code, or add cases in new files"

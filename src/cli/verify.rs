@@ -158,6 +158,7 @@ impl Args {
             },
             names_commit: summary.is_some(),
             no_bundle_is_empty: false,
+            is_anywhere: false,
         };
         let loaded = loaded?.ok_or_else(|| {
             Error::new("no policy is named; none is assumed, since a candidate could edit the one in its own tree")

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::files;
 use crate::format::limits::DOCUMENT;
 use crate::format::{CommitId, Digest, OWN_FOLDER, json};
-use crate::policy::{Policy, PolicyPaths};
+use crate::policy::Policy;
 use crate::tree::Workspace;
 
 /// All that advice depends on, besides the tree and the machine.
@@ -22,9 +22,9 @@ pub struct Premises {
 }
 
 impl Premises {
-    pub fn new(policy: &Policy, paths: &PolicyPaths, base: Option<CommitId>) -> Self {
+    pub fn new(policy: &Policy, base: Option<CommitId>) -> Self {
         let version = env!("CARGO_PKG_VERSION").into();
-        Self { version, policy: policy.digest, policy_is_fixed: paths.is_committed, base }
+        Self { version, policy: policy.digest, policy_is_fixed: policy.paths.is_committed, base }
     }
 }
 

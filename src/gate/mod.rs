@@ -2,6 +2,8 @@
 //! a check, signs or writes.
 
 mod advice;
+pub mod amendment;
+pub mod base;
 mod bundle;
 mod observer;
 mod place;

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::{DOCUMENT, REPORT};
 use crate::format::text::shell_word;
-use crate::format::{CommitId, TreePath};
+use crate::format::{CommitId, Digest, Manifest, TreePath};
 use crate::keys::sigstore::TrustedRoot;
 use crate::policy::{Files, Policy, PolicyPaths};
 #[cfg(feature = "sigstore")]
@@ -34,6 +34,7 @@ impl Loaded {
             Some(TreePath::new(inner.as_os_str().as_bytes()).ok())
         };
         self.committed.clone().unwrap_or_else(|| PolicyPaths {
+            file: self.read.first().and_then(|path| within(&trace(path).pop()?)?),
             files: self
                 .read
                 .iter()
@@ -112,9 +113,54 @@ pub fn from_disk(path: &Path) -> Result<Loaded> {
     Ok(Loaded { policy, read: disk.read, contracts, committed: None })
 }
 
+/// A tree whose files are known by their digests.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Commit(&'a CommitId),
+    /// The work tree, as far as it still has this manifest.
+    Disk(&'a Manifest),
+}
+
+impl Source<'_> {
+    fn name(self) -> String {
+        match self {
+            Self::Commit(commit) => commit.short().to_string(),
+            Self::Disk(manifest) => manifest.digest().short().to_string(),
+        }
+    }
+
+    fn read(self, workspace: &Workspace, path: &TreePath) -> Result<Option<Vec<u8>>> {
+        let limit = limit_for(path.as_path());
+        match self {
+            Self::Commit(commit) => workspace.read_committed(commit, path, limit),
+            Self::Disk(manifest) => {
+                let Some(entry) = manifest.get(path) else { return Ok(None) };
+                let bytes = files::read(&workspace.root().join(path.as_path()), limit)?;
+                Ok((Digest::of(&bytes) == entry.digest).then_some(bytes))
+            }
+        }
+    }
+
+    fn list(
+        self,
+        workspace: &Workspace,
+        folder: Option<&TreePath>,
+    ) -> Result<Option<Vec<TreePath>>> {
+        match self {
+            Self::Commit(commit) => workspace.list_committed(commit, folder),
+            Self::Disk(manifest) => {
+                let folder = folder.map_or(Path::new(""), TreePath::as_path);
+                let paths = manifest.entries().iter().map(|entry| &entry.path);
+                let inside = paths.filter(|path| path.as_path().parent() == Some(folder));
+                Ok(Some(inside.cloned().collect()))
+            }
+        }
+    }
+}
+
 struct Committed<'a> {
     workspace: &'a Workspace,
-    commit: &'a CommitId,
+    source: Source<'a>,
     folder: &'a Path,
     read: Vec<TreePath>,
 }
@@ -143,7 +189,7 @@ impl Committed<'_> {
     }
 
     fn absent(&self, path: impl std::fmt::Display) -> Error {
-        Error::new(format!("commit {} has no {path}", self.commit.short()))
+        Error::new(format!("commit {} has no {path}", self.source.name()))
             .with_fix("commit it first, or name another commit or path")
     }
 }
@@ -156,15 +202,13 @@ impl Files for Committed<'_> {
     fn read(&mut self, path: &str) -> Result<Vec<u8>> {
         let located = self.locate(path)?.ok_or_else(|| self.absent(path))?;
         self.read.push(located.clone());
-        self.workspace
-            .read_committed(self.commit, &located, limit_for(located.as_path()))?
-            .ok_or_else(|| self.absent(&located))
+        self.source.read(self.workspace, &located)?.ok_or_else(|| self.absent(&located))
     }
 
     fn list(&mut self, folder: &str) -> Result<Vec<String>> {
         let paths = self
-            .workspace
-            .list_committed(self.commit, self.locate(folder)?.as_ref())?
+            .source
+            .list(self.workspace, self.locate(folder)?.as_ref())?
             .ok_or_else(|| self.absent(folder))?;
         Ok(paths
             .iter()
@@ -181,17 +225,26 @@ pub fn trusted_root(_json: &[u8]) -> Result<Box<dyn TrustedRoot>> {
 }
 
 pub fn from_commit(workspace: &Workspace, commit: &CommitId, path: &TreePath) -> Result<Loaded> {
+    from_tree(workspace, Source::Commit(commit), path)
+}
+
+/// The policy at `path`, with no file from outside that tree.
+pub fn from_tree(workspace: &Workspace, source: Source<'_>, path: &TreePath) -> Result<Loaded> {
     let mut committed = Committed {
         workspace,
-        commit,
+        source,
         folder: path.as_path().parent().unwrap_or(Path::new("")),
         read: vec![path.clone()],
     };
-    let bytes =
-        workspace.read_committed(commit, path, DOCUMENT)?.ok_or_else(|| committed.absent(path))?;
-    let policy = Policy::load(&format!("{}:{path}", commit.short()), &bytes, &mut committed)?;
+    let bytes = source.read(workspace, path)?.ok_or_else(|| committed.absent(path))?;
+    let policy = Policy::load(&format!("{}:{path}", source.name()), &bytes, &mut committed)?;
     let contracts = policy.contracts.as_ref().map(|folder| committed.locate(folder)).transpose()?;
-    let paths = PolicyPaths { files: committed.read, contracts, is_committed: true };
+    let paths = PolicyPaths {
+        file: Some(path.clone()),
+        files: committed.read,
+        contracts,
+        is_committed: true,
+    };
     Ok(Loaded { policy, read: Vec::new(), contracts: None, committed: Some(paths) })
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::amendment;
+use super::base::{self, Inferred, Judged};
 use super::place::Place;
 use super::policy_file::Loaded;
 use crate::error::{Error, Result};
@@ -9,11 +11,11 @@ use crate::files;
 use crate::format::predicate::Seal;
 use crate::format::text::few;
 use crate::format::{CommitId, Digest, Manifest, RecordId, Repository, Time, Tree, TreePath};
-use crate::policy::Globs;
-use crate::tree::{Blobs, Workspace};
+use crate::policy::{Globs, Policy};
+use crate::tree::{Blobs, Snapshot, Workspace};
 use crate::verify::{
-    self, ArtifactName, Code, Detail, Evidence, History, Named, PinnedBase, Request, Verdict,
-    Warning,
+    self, ArtifactName, Code, Detail, Evidence, History, Named, Outcome, PinnedBase, Request,
+    Verdict, Warning,
 };
 
 /// A file, or only its digest.
@@ -101,6 +103,8 @@ pub struct Question {
     pub names_commit: bool,
     /// Judge a bundle that does not exist yet as an empty one, which says what is missing.
     pub no_bundle_is_empty: bool,
+    /// The current folder has nothing to do with the question.
+    pub is_anywhere: bool,
 }
 
 fn repository<'a>(place: &'a Place, option: &str) -> Result<&'a Workspace> {
@@ -113,26 +117,29 @@ fn repository<'a>(place: &'a Place, option: &str) -> Result<&'a Workspace> {
 impl Question {
     pub fn ask(&self, place: &Place, loaded: &Loaded) -> Result<(Verdict, Evidence)> {
         let (policy, real_time) = (&loaded.policy, self.now.unwrap_or_else(Time::now));
+        let checkout = || (!self.is_anywhere).then(|| place.workspace().ok()).flatten();
+        let repository_pin = self.repository.as_ref().or(policy.repository.as_ref());
+        let origin = self.repository.is_none().then(|| origin(checkout, loaded)).flatten();
         let mut now = real_time;
         if self.as_of_seal {
             let evidence = place.evidence(policy, now, Detail::default())?;
-            let history = History::sealed(
-                &evidence,
-                policy,
-                self.repository.as_ref().or(policy.repository.as_ref()),
-            );
+            let history = History::sealed(&evidence, policy, repository_pin.or(origin.as_ref()));
             now = history.head().map_or(now, |head| head.seal.meta.time.min(now));
         }
-        let unstarted = self.no_bundle_is_empty && !place.bundle()?.exists();
-        let mut evidence = if unstarted {
-            Evidence::default()
-        } else {
-            place.evidence(policy, now, self.detail)?
+        let read = |policy: &Policy| {
+            let unstarted = self.no_bundle_is_empty && !place.bundle()?.exists();
+            let mut evidence = if unstarted {
+                Evidence::default()
+            } else {
+                place.evidence(policy, now, self.detail)?
+            };
+            if self.as_of_seal {
+                // What no seal lists may have been signed today, by a key that is retired by now.
+                evidence.settle(policy, real_time);
+            }
+            Ok::<_, Error>(evidence)
         };
-        if self.as_of_seal {
-            // What no seal lists may have been signed today, by a key that is retired by now.
-            evidence.settle(policy, real_time);
-        }
+        let mut evidence = read(policy)?;
         let recall = |tree: &Tree, seal: &Seal| place.workspace().ok()?.recall(tree, seal);
         let mut request = Request {
             artifacts: self.artifacts.iter().map(Artifact::request).collect::<Result<_>>()?,
@@ -143,6 +150,7 @@ impl Question {
             prove_fix: self.prove_fix,
             task: place.named_task.clone(),
             repository: self.repository.clone(),
+            origin,
             head: self.head,
             extends: self.extends,
             recall: Some(&recall),
@@ -156,12 +164,61 @@ impl Question {
             request.base = Some(PinnedBase {
                 commit: commit.clone(),
                 manifest: workspace.commit_tree(commit)?.1,
+                inferred: None,
             });
             request.policy_paths = loaded.paths(workspace);
         }
-        let mut warnings = self.name_subjects(place, loaded, &mut request)?;
-
+        let mut warnings = Vec::new();
+        let trees = self.read_subjects(place, loaded, &mut request, &mut warnings)?;
+        let mut unknown = None;
+        if self.base.is_none()
+            && let Some(tree) = trees.first()
+        {
+            unknown = infer_base(place, loaded, &evidence, tree, &mut request)?;
+        } else if policy.default_branch.is_some()
+            && let Some(workspace) = checkout()
+        {
+            request.policy_paths = loaded.paths(workspace);
+        }
+        if let Some(base) = &request.base {
+            for tree in &trees {
+                let base = (&base.commit, &base.manifest);
+                request.stored_anew.extend(place.workspace()?.stored_anew(
+                    base,
+                    &tree.manifest,
+                    tree.blobs(),
+                )?);
+            }
+        }
+        let amended = trees.first().map(|tree| {
+            amendment::approved(place, loaded, &request, (&tree.manifest, tree.commit.as_ref()))
+        });
+        let amended = amended.transpose()?.flatten();
+        request.subjects.extend(trees.into_iter().map(
+            |Read { label, manifest, identity, .. }| Named::Manifest {
+                label,
+                manifest,
+                commit: identity,
+            },
+        ));
         let mut verdict = verify::decide(&evidence, policy, &request)?;
+        if let Some(Loaded { policy: new, .. }) = &amended {
+            (request.is_amendment, request.policy_paths) = (true, new.paths.clone());
+            let under_new = read(new)?;
+            let amended = verify::decide(&under_new, new, &request)?;
+            // Proof under the policy that the caller named stands, unless the new one finds a fault.
+            if !verdict.is_verified() || amended.outcome() != Outcome::Incomplete {
+                (verdict, evidence) = (amended, under_new);
+                let message = "the change is to nothing but the policy, and was approved under the old one, so the new one judges it".into();
+                warnings.push(Warning { code: "amended-policy", message });
+            }
+        }
+        for problem in verdict.problems.iter_mut().filter(|it| it.code == Code::BaseNotPinned) {
+            if let Some(error) = &unknown {
+                problem.message = format!("{}; {}", problem.message, error.message());
+                problem.fix = error.fix().unwrap_or(&problem.fix).into();
+            }
+        }
         let suspects = verdict
             .problems
             .iter()
@@ -182,24 +239,26 @@ impl Question {
         Ok((verdict, evidence))
     }
 
-    fn name_subjects(
+    /// Returns the subjects that are read here, and puts the others in `request`.
+    fn read_subjects(
         &self,
         place: &Place,
         loaded: &Loaded,
         request: &mut Request<'_>,
-    ) -> Result<Vec<Warning>> {
-        let mut warnings = Vec::new();
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<Read>> {
+        let mut trees = Vec::new();
         request.subjects.extend(self.digest.map(Named::Digest));
         if self.staged {
             let manifest = repository(place, "--staged")?.staged(Some(place.bundle()?.path()))?;
-            add_subject(request, place, ("the index".into(), manifest, None), Blobs::Index)?;
+            trees.push(Read { is_staged: true, ..Read::new("the index".into(), manifest, None) });
         }
         match &self.commit {
             Some(revision) if place.workspace()?.is_git() => {
                 let commit = place.workspace()?.resolve(revision)?;
                 let (tree, manifest) = place.workspace()?.commit_tree(&commit)?;
-                let read = (format!("commit {}", commit.short()), manifest, Some(tree));
-                add_subject(request, place, read, Blobs::Commit(&commit))?;
+                let read = Read::new(format!("commit {}", commit.short()), manifest, Some(tree));
+                trees.push(Read { commit: Some(commit), ..read });
             }
             Some(id) => {
                 let fix = "outside a repository, --commit takes the full id";
@@ -208,7 +267,9 @@ impl Question {
             }
             None => {}
         }
-        if self.work_tree || (request.subjects.is_empty() && request.artifacts.is_empty()) {
+        if self.work_tree
+            || (trees.is_empty() && request.subjects.is_empty() && request.artifacts.is_empty())
+        {
             let (workspace, snapshot) = (place.workspace()?, place.snapshot()?);
             if let Some(allowed) = loaded.policy.allow_ignored() {
                 request.ignored = workspace
@@ -221,37 +282,86 @@ impl Question {
             let wants_commit = self.names_commit || !loaded.policy.attestations.is_empty();
             let tree = wants_commit.then(|| workspace.identify(&snapshot)).transpose()?;
             let tree = tree.filter(|tree| tree.commit.is_some());
-            add_subject(
-                request,
-                place,
-                ("the work tree".into(), snapshot.manifest, tree),
-                Blobs::Head,
-            )?;
+            let read = Read::new("the work tree".into(), snapshot.manifest.clone(), tree);
+            trees.push(Read { snapshot: Some(snapshot), ..read });
         }
-        Ok(warnings)
+        Ok(trees)
     }
 }
 
 /// The evidence is about the disk, and `git commit` takes the index.
-pub fn index_warning(
-    workspace: &Workspace,
-    snapshot: &crate::tree::Snapshot,
-) -> Result<Option<String>> {
+pub fn index_warning(workspace: &Workspace, snapshot: &Snapshot) -> Result<Option<String>> {
     let paths = workspace.index_disagreements(snapshot)?;
     Ok((!paths.is_empty()).then(|| format!("the index and the disk disagree, so what is staged is not what is checked: {}; verify a commit-to-be with --staged", few(&paths))))
 }
 
-/// Adds a tree that was read here: its label in messages, its manifest, and its commit.
-fn add_subject(
-    request: &mut Request<'_>,
-    place: &Place,
-    (label, manifest, commit): (String, Manifest, Option<Tree>),
-    blobs: Blobs<'_>,
-) -> Result<()> {
-    if let Some(base) = &request.base {
-        let base = (&base.commit, &base.manifest);
-        request.stored_anew.extend(place.workspace()?.stored_anew(base, &manifest, blobs)?);
+/// The checkout's `origin`, if the evidence must agree with it. A copy of a repository brings along
+/// the policy that `init` wrote, so the `repository` there does not say which copy this is.
+fn origin<'a>(checkout: impl Fn() -> Option<&'a Workspace>, loaded: &Loaded) -> Option<Repository> {
+    if loaded.policy.repository.is_none() {
+        return checkout()?.origin();
     }
-    request.subjects.push(Named::Manifest { label, manifest, commit });
-    Ok(())
+    let workspace = loaded.policy.default_branch.as_ref().and_then(|_| checkout())?;
+    let is_remote = |origin: &Repository| {
+        !origin.as_str().starts_with(['/', '.']) && !origin.as_str().starts_with("file://")
+    };
+    workspace.origin().filter(|origin| is_remote(origin) && loaded.paths(workspace).file.is_some())
+}
+
+/// A subject whose files were read here.
+struct Read {
+    /// How a message refers to it.
+    label: String,
+    manifest: Manifest,
+    /// The commit that it is known to equal.
+    identity: Option<Tree>,
+    /// The commit that it was read from.
+    commit: Option<CommitId>,
+    snapshot: Option<Snapshot>,
+    is_staged: bool,
+}
+
+impl Read {
+    fn new(label: String, manifest: Manifest, identity: Option<Tree>) -> Self {
+        Self { label, manifest, identity, commit: None, snapshot: None, is_staged: false }
+    }
+
+    fn blobs(&self) -> Blobs<'_> {
+        let uncommitted = if self.is_staged { Blobs::Index } else { Blobs::Head };
+        self.commit.as_ref().map_or(uncommitted, Blobs::Commit)
+    }
+}
+
+/// Gives `request` the base of `tree`, if the policy asks for one. Returns why none was found.
+fn infer_base(
+    place: &Place,
+    loaded: &Loaded,
+    evidence: &Evidence,
+    tree: &Read,
+    request: &mut Request<'_>,
+) -> Result<Option<Error>> {
+    let (workspace, policy) = (place.workspace()?, &loaded.policy);
+    let earlier = policy.default_branch.as_ref().and_then(|_| {
+        let head = History::sealed(evidence, policy, request.repository(policy)).head()?;
+        let base = head.seal.base.as_ref().filter(|base| base.inferred.is_some())?;
+        (head.tree.digest == tree.manifest.digest()).then(|| base.commit.clone())
+    });
+    let judged = Judged {
+        manifest: &tree.manifest,
+        snapshot: tree.snapshot.as_ref(),
+        commit: tree.commit.as_ref(),
+        earlier: earlier.as_ref(),
+    };
+    let paths = loaded.paths(workspace);
+    match base::infer(workspace, policy, &paths, judged)? {
+        Inferred::NotAsked => return Ok(None),
+        Inferred::NoHistory => {}
+        Inferred::Unknown(error) => {
+            request.has_history = true;
+            return Ok(Some(error));
+        }
+        Inferred::Found(base) => (request.base, request.has_history) = (Some(base), true),
+    }
+    request.policy_paths = paths;
+    Ok(None)
 }

@@ -110,6 +110,7 @@ impl Verifier {
     pub fn verify(&self, bundle: impl AsRef<Path>) -> Result<Verdict> {
         let question = Question {
             work_tree: self.tree.is_some(),
+            is_anywhere: self.tree.is_none() && self.base.is_none(),
             base: self
                 .base
                 .as_deref()

@@ -100,6 +100,9 @@ pub struct CheckSpec {
     pub must_read: Globs,
     pub allow: Vec<Allowance>,
     pub harness: Globs,
+    /// It is a scanner that is run directly and has no `expect`, so that its status 1 means only
+    /// that it found something.
+    pub is_bare_scanner: bool,
     /// The definition's `inputs`, compiled.
     pub inputs: Globs,
     /// The contract that it belongs to; checks of one contract share their setup and teardown.
@@ -134,6 +137,7 @@ impl CheckSpec {
             must_read: Globs::default(),
             allow: Vec::new(),
             harness: Globs::default(),
+            is_bare_scanner: false,
             inputs: Globs::default(),
             contract: None,
             former_name: None,
@@ -154,6 +158,14 @@ impl CheckSpec {
     pub fn part_of(&self, tree: &Manifest) -> Option<Manifest> {
         let is_input = |entry: &Entry| self.inputs.is_touched_by(&entry.path, entry.mode);
         (!self.inputs.is_empty()).then(|| tree.part(is_input))
+    }
+
+    /// The paths at which its command may name a script: its first two words.
+    pub fn scripts(&self) -> impl Iterator<Item = TreePath> {
+        let words = self.definition.command.0.iter().take(2);
+        words.filter_map(|word| {
+            TreePath::normalise(&format!("{}/{}", self.definition.dir, word.lossy())).ok()
+        })
     }
 
     /// Each of its platforms; or `None` alone, if it has none.

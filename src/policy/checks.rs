@@ -44,6 +44,22 @@ impl Checks {
         self.all.iter_mut().for_each(|check| check.signers.push(signer));
     }
 
+    pub(super) fn accept_runs_of(&mut self, old: &Self) {
+        let but_for_statuses = |check: &CheckSpec| {
+            let mut definition = check.definition.clone();
+            let exits = definition.expect.iter_mut().filter(|text| text.starts_with("exit "));
+            exits.for_each(String::clear);
+            definition
+        };
+        for check in &mut self.all {
+            if let Some(old) = old.by_name(&check.name)
+                && but_for_statuses(old) == but_for_statuses(check)
+            {
+                check.definition.clone_from(&old.definition);
+            }
+        }
+    }
+
     /// The check of exactly this name.
     pub fn by_name(&self, name: &str) -> Option<&CheckSpec> {
         self.named(name).next().filter(|check| check.name == name)

@@ -112,8 +112,13 @@ impl CheckSpec {
             .unwrap_or_default()
             .into_iter()
             .map(|(name, source)| Ok((name, at.wrap("figures", figure(&source))?)));
+        let is_bare_scanner = check.expect.is_none()
+            && definition.shell.is_none()
+            && !definition.sarif.is_empty()
+            && !definition.reports_tests();
         let mut spec = Self {
             definition,
+            is_bare_scanner,
             figures: figures.collect::<Result<_>>()?,
             timeout: check.timeout,
             proves: check.proves,

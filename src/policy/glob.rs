@@ -4,9 +4,10 @@ use std::path::Path;
 
 use globset::{ErrorKind, GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::links::Links;
 use crate::error::{Error, Result};
 use crate::format::text::clip;
-use crate::format::{Mode, TreePath};
+use crate::format::{Change, Manifest, Mode, TreePath};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -19,12 +20,24 @@ pub struct Globs {
     folders: GlobSet,
     /// The folders that a pattern leads through before any `**`.
     on_the_way: GlobSet,
+    /// The patterns again, where a bracket or a brace may also stand for itself, as it does in
+    /// `app/[id]/route.ts`. Only what forbids or requires is read so.
+    verbatim: Option<Box<Self>>,
 }
 
 impl Globs {
     pub fn new<S: AsRef<str>>(patterns: &[S]) -> Result<Self> {
         let patterns =
             patterns.iter().map(|p| normalise(p.as_ref())).collect::<Result<Vec<_>>>()?;
+        let bracketed = patterns.iter().filter(|pattern| pattern.contains(['[', '{']));
+        let others: Vec<_> =
+            bracketed.flat_map(|it| [false, true].map(|braces| verbatim(it, braces))).collect();
+        let globs = Self::of(patterns)?;
+        let verbatim = (!others.is_empty()).then(|| Self::of(others).map(Box::new)).transpose()?;
+        Ok(Self { verbatim, ..globs })
+    }
+
+    fn of(patterns: Vec<String>) -> Result<Self> {
         let (mut paths, mut folders, mut on_the_way) = (Vec::new(), Vec::new(), Vec::new());
         for pattern in &patterns {
             paths.push(pattern.clone());
@@ -41,7 +54,7 @@ impl Globs {
             on_the_way.extend(wild_folders(pattern));
         }
         let (paths, folders) = (compile(&paths)?, compile(&folders)?);
-        Ok(Self { paths, folders, on_the_way: compile(&on_the_way)?, patterns })
+        Ok(Self { paths, folders, on_the_way: compile(&on_the_way)?, patterns, verbatim: None })
     }
 
     /// The patterns in normal form.
@@ -62,11 +75,17 @@ impl Globs {
         }
     }
 
+    /// Whether the file matches, be it with brackets or braces that stand for themselves.
+    pub fn requires(&self, path: &TreePath) -> bool {
+        self.matches(path) || self.verbatim.as_ref().is_some_and(|globs| globs.matches(path))
+    }
+
     /// Whether `path` matches, or lies below a match. This is how a pattern that forbids or
     /// requires is read; one that permits takes [`Self::matches`].
     pub fn covers(&self, path: &TreePath) -> bool {
         let mut places = path.as_path().ancestors().filter(|place| *place != Path::new(""));
         places.any(|place| self.paths.is_match(place))
+            || self.verbatim.as_ref().is_some_and(|globs| globs.covers(path))
     }
 
     /// Whether a change to `path`, which is now a `mode`, can change a file that is covered. A
@@ -81,6 +100,21 @@ impl Globs {
             || self.folders.is_match(path.as_path())
             || self.patterns.iter().any(leads_there)
             || (stands_for_more && self.on_the_way.is_match(path.as_path()))
+            || self.verbatim.as_ref().is_some_and(|globs| globs.is_touched_by(path, mode))
+    }
+
+    /// Those of `changes` that touch these patterns, or what a covered link in `base` leads to.
+    pub fn touched<'a>(&self, base: Option<&Manifest>, changes: &'a [Change]) -> Vec<&'a Change> {
+        if self.is_empty() || changes.is_empty() {
+            return Vec::new();
+        }
+        let links =
+            base.map(|base| Links::reached(base, |link| self.is_touched_by(link, Mode::Symlink)));
+        let is_touching = |&Change { path, mode, .. }: &&Change| {
+            self.is_touched_by(path, *mode)
+                || links.as_ref().is_some_and(|links| links.lead_to(path))
+        };
+        changes.iter().filter(is_touching).collect()
     }
 
     /// The leading segments of a pattern that hold no wildcard: where a search for it starts.
@@ -146,6 +180,28 @@ fn crossing_folders(pattern: &str) -> String {
         }
         let is_stray = token.starts_with("**") && !(token == "**" && is_segment);
         spelled.push_str(if is_stray { "{*,*/**/*}" } else { token });
+        rest = after;
+    }
+    spelled
+}
+
+/// A pattern in which each `[…]` also matches its own text. With `braces`, those match only
+/// themselves.
+fn verbatim(pattern: &str, braces: bool) -> String {
+    let (mut spelled, mut rest) = (String::new(), pattern);
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\\' => rest.chars().take(2).map(char::len_utf8).sum(),
+            '[' => class_length(rest),
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at(length);
+        let escaped = || token.chars().flat_map(|c| ['\\', c]).collect::<String>();
+        match first {
+            '[' => spelled.push_str(&format!("{{{token},{}}}", escaped())),
+            '{' | '}' if braces => spelled.push_str(&escaped()),
+            _ => spelled.push_str(token),
+        }
         rest = after;
     }
     spelled
@@ -301,6 +357,24 @@ mod tests {
         assert!(!matches("target/*", "target/"));
         assert!(!matches("target/debug/**", "target/"));
         assert!(!matches("*", "target/"));
+    }
+
+    #[test]
+    fn brackets_and_braces_also_stand_for_themselves_where_a_glob_forbids() {
+        for (pattern, path, other) in [
+            ("app/[id]/route.ts", "app/[id]/route.ts", "app/[key]/route.ts"),
+            ("app/[id]", "app/[id]/page.tsx", "app/id/page.tsx"),
+            ("app/[[...slug]]/**", "app/[[...slug]]/a", "app/slug/a"),
+            ("**/[id]/*.[ch]", "a/[id]/b.c", "a/[id]/b.o"),
+            ("{app,lib}/[id]/*", "lib/[id]/a", "src/[id]/a"),
+            ("{{name}}/[id].py", "{{name}}/[id].py", "{{other}}/[id].py"),
+        ] {
+            assert!(touches(pattern, path, Mode::File), "{pattern}");
+            assert!(!touches(pattern, other, Mode::File), "{pattern}");
+            assert!(!matches(pattern, path), "{pattern} permits {path}");
+        }
+        assert!(touches("app/[id]/route.ts", "app/i/route.ts", Mode::File));
+        assert!(touches("app/[id]/route.ts", "app/[id]", Mode::Symlink));
     }
 
     #[test]

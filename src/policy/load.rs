@@ -31,6 +31,12 @@ impl Policy {
         let policy = build(source, &root, &mut loader)?;
         Ok(Self { digest: loader.digest(bytes), ..policy })
     }
+
+    /// The `default_branch` of a policy's text, which need not be valid otherwise.
+    pub(crate) fn default_branch_in(bytes: &[u8]) -> Option<String> {
+        let table: toml::Table = text::decode(bytes).ok()?.parse().ok()?;
+        branch(table.get("default_branch")?.as_str()?.into()).ok()
+    }
 }
 
 fn build(source: source::Policy, root: &Table<'_>, loader: &mut Loader<'_>) -> Result<Policy> {
@@ -49,7 +55,8 @@ fn build(source: source::Policy, root: &Table<'_>, loader: &mut Loader<'_>) -> R
         ));
     }
     let mut policy = Policy {
-        version: source.version,
+        default_branch: root
+            .wrap("default_branch", source.default_branch.map(branch).transpose())?,
         repository: root
             .wrap("repository", source.repository.map(|url| url.parse()).transpose())?,
         expires: source.expires,
@@ -115,12 +122,13 @@ fn build(source: source::Policy, root: &Table<'_>, loader: &mut Loader<'_>) -> R
 }
 
 impl EditRule {
+    /// Whether it refuses some changes outright.
+    pub fn limits_paths(&self) -> bool {
+        self.only.is_some() || !self.never.is_empty() || self.required
+    }
+
     fn restricts(&self) -> bool {
-        self.only.is_some()
-            || !self.never.is_empty()
-            || self.required
-            || self.allow_ignored.is_some()
-            || self.claim
+        self.limits_paths() || self.allow_ignored.is_some() || self.claim
     }
 }
 
@@ -232,22 +240,13 @@ fn review_rule(review: source::Review, at: &Table<'_>, policy: &Policy) -> Resul
             r#"add a signer with  roles = ["review"] , or `people`"#,
         ));
     }
-    let independent = review.independent.unwrap_or(false);
-    let may_need_one = approvals > 0 || policy.can_raise_concerns();
-    if !may_need_one && (independent || review.documents.is_some()) {
-        return Err(at.error(
-            "approvals",
-            "`independent` and `documents` apply to approvals, and none is needed",
-            "set `approvals` to 1 or more",
-        ));
-    }
     Ok(ReviewRule {
         approvals,
         verdicts: at.each("verdicts", review.verdicts, |name| {
             Ok(name.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" "))
         })?,
         documents: review.documents.unwrap_or_default(),
-        independent,
+        independent: review.independent.unwrap_or(false),
         people,
         survives_rebase: review.survives_rebase.unwrap_or(false),
     })
@@ -263,13 +262,13 @@ fn person(name: &str) -> Result<String> {
     }
 }
 
-impl Policy {
-    fn can_raise_concerns(&self) -> bool {
-        self.version >= 2
-            || self.edits.as_ref().is_some_and(|edits| !edits.guarded.is_empty())
-            || self.classes.iter().any(|class| class.manual.is_some())
-            || self.checks.iter().any(|check| !check.harness.is_empty())
+fn branch(name: String) -> Result<String> {
+    let is_odd = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
+    if name.is_empty() || name.contains(is_odd) || name.contains("..") || name.contains("@{") {
+        return Err(Error::new(format!("{name:?} is not the name of a branch"))
+            .with_fix(r#"write it as in  default_branch = "main""#));
     }
+    Ok(name)
 }
 
 fn attestation_rule(

@@ -24,6 +24,21 @@ pub struct TrustedSigner {
     pub credential: Credential,
     pub roles: Vec<Role>,
     pub retired: Option<Time>,
+    /// Whether it may have a key from `keys-example/`.
+    pub example: bool,
+}
+
+/// Where the policy lies in the tree that it judges; nowhere, if it is kept outside.
+#[derive(Clone, Debug, Default)]
+pub struct PolicyPaths {
+    /// The policy's own file.
+    pub file: Option<TreePath>,
+    /// The files that it loaded, and the links that led to them.
+    pub files: Vec<TreePath>,
+    /// Its contracts' folder; `Some(None)` for the root.
+    pub contracts: Option<Option<TreePath>>,
+    /// It was read from a commit, so a change to these paths does not change what judges it.
+    pub is_committed: bool,
 }
 
 /// Whom to trust, and what must be proven. Nothing in a bundle can loosen it.
@@ -31,8 +46,10 @@ pub struct TrustedSigner {
 pub struct Policy {
     /// Covers every file that was loaded.
     pub(crate) digest: Digest,
-    /// 1 or 2. The rules that the specification marks (v2) hold from 2 on.
-    pub(crate) version: u32,
+    /// Where it lies in the work tree, once a command has looked.
+    pub(crate) paths: PolicyPaths,
+    /// With it, a base is inferred where the caller pins none.
+    pub(crate) default_branch: Option<String>,
     pub(crate) repository: Option<Repository>,
     pub(crate) expires: Option<Time>,
     pub(crate) max_age: Option<Span>,
@@ -122,7 +139,8 @@ impl Policy {
     pub(crate) fn none() -> Self {
         Self {
             digest: Digest::of(b""),
-            version: 1,
+            paths: PolicyPaths::default(),
+            default_branch: None,
             repository: None,
             expires: None,
             max_age: None,
@@ -154,6 +172,7 @@ impl Policy {
     pub(crate) fn trusting(signers: impl IntoIterator<Item = (String, Credential)>) -> Self {
         let signer = |(name, credential)| TrustedSigner {
             retired: None,
+            example: false,
             name,
             credential,
             roles: Role::ALL.into(),
@@ -170,7 +189,14 @@ impl Policy {
             credential,
             roles: vec![Role::Run],
             retired: None,
+            example: false,
         });
+    }
+
+    /// Lets runs under `old` stand for each check of which only the expected exit statuses differ.
+    /// The command was the same, and the verifier judges its status itself.
+    pub(crate) fn accept_runs_of(&mut self, old: &Self) {
+        self.checks.accept_runs_of(&old.checks);
     }
 
     /// Adds the checks of a draft, so that they can be tried.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{ChangeClass, CheckSpec, ClassPaths, EditRule, Policy, contract};
+use super::{ChangeClass, CheckSpec, ClassPaths, EditRule, Policy, PolicyPaths, contract};
 use crate::format::predicate::Part;
 use crate::format::{Change, Manifest, Mode, TreePath};
 
@@ -22,17 +22,6 @@ pub struct Selection<'a> {
     pub checks: Vec<&'a CheckSpec>,
 }
 
-/// Where the policy lies in the tree that it judges; nowhere, if it is kept outside.
-#[derive(Clone, Debug, Default)]
-pub struct PolicyPaths {
-    /// The files that it loaded, and the links that led to them.
-    pub files: Vec<TreePath>,
-    /// Its contracts' folder; `Some(None)` for the root.
-    pub contracts: Option<Option<TreePath>>,
-    /// It was read from a commit, so a change to these paths does not change what judges it.
-    pub is_committed: bool,
-}
-
 impl PolicyPaths {
     /// A contract that was deleted is no longer loaded, and loosens the policy all the same.
     pub fn is_loaded(&self, path: &TreePath) -> bool {
@@ -45,9 +34,16 @@ impl PolicyPaths {
             || self.contracts.as_ref().is_some_and(is_contract)
     }
 
-    fn contains(&self, path: &TreePath) -> bool {
+    pub fn contains(&self, path: &TreePath) -> bool {
         let folder = self.contracts.as_ref().and_then(Option::as_ref);
         self.is_loaded(path) || folder.is_some_and(|folder| path.is_within(folder))
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// Requires every check, as is due where nobody pinned the base.
+    pub fn widen(&mut self, policy: &'a Policy) {
+        self.checks = policy.checks.iter().collect();
     }
 }
 
@@ -134,7 +130,7 @@ impl Policy {
         for Change { path, mode, .. } in changed {
             let is_guarded =
                 self.edits.as_ref().is_some_and(|edits| edits.guarded.is_touched_by(path, *mode));
-            if is_guarded || (self.version >= 2 && own.contains(path)) {
+            if is_guarded || own.contains(path) {
                 guarded.push(path);
             } else if has_classes && !classes.iter().any(|(class, _)| class.holds(path)) {
                 unclassified.push(path);
@@ -148,7 +144,7 @@ impl Policy {
                 || !named.contains(&check.name)
                 // A contract without a scope is about the whole repository.
                 || (check.contract.is_some() && check.scope.is_none())
-                || changed.iter().any(|change| check.harness.is_touched_by(&change.path, change.mode))
+                || !check.harness.touched(base, changed).is_empty()
         };
         let mut checks = self.checks.with_needs(self.checks.iter().filter(is_wanted));
         if changes.is_none() || !checks.iter().any(|check| check.authoritative) {

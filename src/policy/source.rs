@@ -21,10 +21,12 @@ macro_rules! tables {
 tables! {
     /// Whom to trust, and what must be proven.
     pub struct Policy {
-        /// 1 or 2.
+        /// 1 or 2, which mean the same.
         pub version: u32,
         /// The address of the repository that the evidence must belong to.
         pub repository: Option<String>,
+        /// The branch that changes are merged into. With it, a base is inferred where none is pinned.
+        pub default_branch: Option<String>,
         /// From this instant nothing verifies.
         #[serde(default, deserialize_with = "time")]
         pub expires: Option<Time>,
@@ -77,6 +79,8 @@ tables! {
         /// What it signed before this time still counts, and nothing later does.
         #[serde(default, deserialize_with = "time")]
         pub retired: Option<Time>,
+        /// True if its key is from `keys-example/`, with which anyone can sign.
+        pub example: Option<bool>,
         pub roles: Vec<Role>,
     }
 

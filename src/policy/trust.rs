@@ -101,6 +101,7 @@ pub(super) fn signers(
             credential,
             roles: signer.roles,
             retired: signer.retired,
+            example: signer.example.unwrap_or(false),
         });
     }
     Ok(signers)

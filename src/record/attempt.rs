@@ -11,17 +11,21 @@ use super::process;
 use super::recorder::host;
 use super::recover::recover;
 use super::schedule::Schedule;
-use super::seal::{Refusal, Sealer, base_manifest};
+use super::seal::{Refusal, Sealer, infer_base, named_base};
 use super::tally::Tally;
 use super::vouch::Vouched;
 use crate::error::{Error, Result};
 use crate::format::predicate::Base;
 use crate::format::text::few;
 use crate::format::{Change, Manifest, Repository, Span, Time, Tree};
-use crate::gate::{Place, index_warning};
-use crate::policy::{CheckSpec, Policy, PolicyPaths, Role};
+use crate::gate::base::Inferred;
+use crate::gate::policy_file::Loaded;
+use crate::gate::{Place, amendment, index_warning};
+use crate::policy::{CheckSpec, Policy, Role};
 use crate::tree::Snapshot;
-use crate::verify::{Candidate, Context, Detail, Evidence, History, Pinned, PinnedBase, Progress};
+use crate::verify::{
+    Candidate, Compared, Context, Detail, Evidence, History, Pinned, PinnedBase, Progress, Request,
+};
 
 /// What the user asks of an attempt.
 #[derive(Default)]
@@ -33,13 +37,13 @@ pub struct Options {
     /// They try a draft, so the rules on edits are beside the point.
     pub is_trial: bool,
     pub filter: Filter,
-    /// A revision; by default the base is inherited.
+    /// A revision; by default the base is inherited, or else inferred.
     pub base: Option<String>,
     pub baseline: bool,
     pub prove_fix: bool,
     /// Leave out what the bundle decides already.
     pub missing: bool,
-    pub policy_paths: PolicyPaths,
+
     pub timeout: Option<Span>,
     /// What `isolate` hides besides the secrets of the key in use.
     pub hidden: Vec<PathBuf>,
@@ -50,21 +54,23 @@ pub(super) struct Survey {
     pub(super) snapshot: Snapshot,
     pub(super) base: Option<PinnedBase>,
     changes: Option<Vec<Change>>,
+    /// Those that the rules on paths judge.
+    edits: Option<Vec<Change>>,
+    /// There is no commit that could be a base.
+    is_first: bool,
     tree: OnceLock<Result<Tree>>,
 }
 
 impl Survey {
+    fn pinned(&self, prove_fix: bool) -> Option<Pinned<'_>> {
+        Some(Pinned::new(self.base.as_ref()?, self.changes.as_deref()?, prove_fix))
+    }
+
     fn candidate(&self, prove_fix: bool) -> Candidate<'_> {
-        let known = self.base.as_ref().zip(self.changes.as_deref());
-        let pinned = known.map(|(base, changes)| Pinned {
-            commit: &base.commit,
-            base: &base.manifest,
-            changes,
-            prove_fix,
-        });
         Candidate {
             manifest: Some(&self.snapshot.manifest),
-            pinned,
+            base: self.pinned(prove_fix).map(Compared::from),
+            is_first: self.is_first,
             ..Candidate::of(self.snapshot.manifest.digest())
         }
     }
@@ -74,7 +80,7 @@ impl Survey {
         let base = self.base.as_ref()?;
         let changes =
             tree.map(|tree| base.manifest.changes_to(tree)).or_else(|| self.changes.clone());
-        Some(Base::new(base.commit.clone(), &base.manifest, changes.unwrap_or_default()))
+        Some(base.with_changes(changes.unwrap_or_default()))
     }
 
     /// The work tree as a record's subject. Finding its commit reads all of HEAD's folders.
@@ -89,34 +95,51 @@ impl Survey {
     }
 
     fn compare(&mut self, place: &Place) -> Result<()> {
-        if let Some(PinnedBase { commit, manifest }) = &self.base {
+        if let Some(PinnedBase { commit, manifest, .. }) = &self.base {
             self.changes =
                 Some(place.workspace()?.changes((commit, manifest), &self.snapshot.manifest)?);
         }
+        self.edits = self.pinned(false).map(|base| Compared::from(base).edits().cloned().collect());
         Ok(())
     }
 }
 
 impl Options {
-    fn survey(&self, place: &Place, vouched: &Vouched<'_>, snapshot: Snapshot) -> Result<Survey> {
+    fn survey(
+        &self,
+        place: &Place,
+        policy: &Policy,
+        vouched: &Vouched<'_>,
+        snapshot: Snapshot,
+    ) -> Result<Survey> {
         let workspace = place.workspace()?;
         let commit = match &self.base {
             Some(revision) => Some(workspace.resolve(revision)?),
             None if self.is_advisory => None,
             None => vouched.inherited(snapshot.manifest.digest())?.or_warn(place.observer).cloned(),
         };
-        let base = match commit {
-            Some(commit) => {
-                let manifest = base_manifest(workspace, &commit, self.base.is_none())?;
-                Some(PinnedBase { commit, manifest })
-            }
-            None if self.baseline || self.prove_fix => {
-                let flag = if self.baseline { "--baseline" } else { "--prove-fix" };
-                return Err(Error::new(format!("{flag} needs a base")).with_fix("add --base REV"));
-            }
-            None => None,
+        let (base, is_first) = match commit {
+            Some(commit) => (Some(named_base(workspace, &commit, self.base.is_none())?), false),
+            None => match infer_base(workspace, policy, vouched, &snapshot)? {
+                Inferred::Found(base) => (Some(base), false),
+                Inferred::NoHistory => (None, true),
+                Inferred::NotAsked => (None, false),
+                Inferred::Unknown(why) => {
+                    place.observer.warn(&format!(
+                        "{}: {}",
+                        why.message(),
+                        why.fix().unwrap_or_default()
+                    ));
+                    (None, false)
+                }
+            },
         };
-        let mut survey = Survey { snapshot, base, changes: None, tree: OnceLock::new() };
+        if base.is_none() && (self.baseline || self.prove_fix) {
+            let flag = if self.baseline { "--baseline" } else { "--prove-fix" };
+            return Err(Error::new(format!("{flag} needs a base")).with_fix("add --base REV"));
+        }
+        let mut survey =
+            Survey { snapshot, base, changes: None, edits: None, is_first, tree: OnceLock::new() };
         survey.compare(place).map(|()| survey)
     }
 
@@ -126,9 +149,9 @@ impl Options {
         policy: &'a Policy,
         survey: &'a Survey,
     ) -> Result<Plan<'a>> {
-        let (changes, host) = (survey.changes.as_deref(), host());
-        let base = survey.base.as_ref().map(|base| &base.manifest);
-        let mut plan = self.filter.plan(policy, changes, base, &self.policy_paths, &host)?;
+        let host = host();
+        let mut plan =
+            self.filter.plan(policy, survey.edits.as_deref(), survey.base.as_ref(), &host)?;
         if self.is_advisory && self.filter.is_empty() {
             plan.leave_to_other_platforms(policy);
         } else {
@@ -150,7 +173,8 @@ impl Options {
     ) -> Result<Schedule<'a>> {
         let (candidate, tree) =
             (survey.candidate(self.prove_fix), survey.snapshot.manifest.digest());
-        let mut schedule = Schedule::new(checks, policy, tree, candidate.pinned, self.baseline);
+        let mut schedule =
+            Schedule::new(checks, policy, tree, survey.pinned(self.prove_fix), self.baseline);
         if self.missing {
             let evidence = stored(place, policy)?;
             let history = History::everything(&evidence, policy, repository);
@@ -160,6 +184,37 @@ impl Options {
             schedule.jobs.iter_mut().zip(found).for_each(|(job, found)| job.reuse = Some(found));
         }
         Ok(schedule)
+    }
+
+    /// The work tree's policy, if the change to it was approved under `loaded`, which is a commit's.
+    pub fn amended(
+        &self,
+        place: &Place,
+        loaded: &Loaded,
+        repository: Option<&Repository>,
+    ) -> Result<Option<Loaded>> {
+        let policy = &loaded.policy;
+        if loaded.committed.is_none() || !place.bundle()?.exists() {
+            return Ok(None);
+        }
+        let (evidence, workspace) = (stored(place, policy)?, place.workspace()?);
+        if !evidence.records().any(|it| matches!(it.role(), Some(Role::Review | Role::Relay))) {
+            return Ok(None);
+        }
+        let mut request = Request {
+            repository: repository.cloned(),
+            origin: workspace.origin(),
+            ..Request::new(Time::now())
+        };
+        let vouched = Vouched::of(&evidence, policy, request.repository(policy));
+        let manifest = place.snapshot_to_record()?.manifest;
+        let commit = match &self.base {
+            Some(revision) => Some(workspace.resolve(revision)?),
+            None => vouched.inherited(manifest.digest()).ok().and_then(|it| it.commit.cloned()),
+        };
+        request.base =
+            commit.map(|it| named_base(workspace, &it, self.base.is_none())).transpose()?;
+        amendment::approved(place, loaded, &request, (&manifest, None))
     }
 
     /// Shows `look` what an attempt would run. It needs no key, and writes nothing.
@@ -174,7 +229,7 @@ impl Options {
         let origin = place.workspace()?.origin();
         let repository = repository.or(policy.repository.as_ref()).or(origin.as_ref());
         let vouched = Vouched::of(&evidence, policy, repository);
-        let survey = self.survey(place, &vouched, place.snapshot_to_record()?)?;
+        let survey = self.survey(place, policy, &vouched, place.snapshot_to_record()?)?;
         let plan = self.plan(place, policy, &survey)?;
         Ok(look(&plan, &self.schedule(place, policy, &plan.checks, &survey, repository)?))
     }
@@ -214,7 +269,7 @@ impl<'a> Attempt<'a> {
         let evidence = desk.evidence()?;
         let open = Open::of(&evidence, &recorder.task, recorder.repository.as_ref())
             .map_err(|e| e.at(recorder.bundle.path().display()))?;
-        let survey = options.survey(place, &desk.vouched(&evidence), snapshot)?;
+        let survey = options.survey(place, policy, &desk.vouched(&evidence), snapshot)?;
 
         let plan = options.plan(place, policy, &survey)?;
         if !plan.selection.unclassified.is_empty() {
@@ -242,8 +297,9 @@ impl<'a> Attempt<'a> {
         let unchanged = (!self.tally.has_run).then(|| self.survey.tree(place)).transpose()?;
         let sealer = Sealer {
             work_tree: unchanged.map(|tree| (tree, &self.survey.snapshot)),
-            base: base.map(|base| base.commit.clone()),
-            base_manifest: base.map(|base| &base.manifest),
+            base: base.filter(|base| base.inferred.is_none()).map(|base| base.commit.clone()),
+            read_base: base,
+            has_no_base: base.is_none() && !self.survey.is_first,
             expect: &self.tally.expect,
             ..Sealer::new(self.desk)
         };
@@ -265,11 +321,10 @@ impl<'a> Attempt<'a> {
         let context =
             Context::new(policy, &history, now, self.survey.candidate(self.options.prove_fix));
         let base = self.survey.base.as_ref().map(|base| &base.manifest);
-        let selection =
-            policy.select(self.survey.changes.as_deref(), base, &self.options.policy_paths);
+        let selection = policy.select(self.survey.edits.as_deref(), base, &policy.paths);
         let progress = Progress::of(checks, &host(), &context).with_paths(&selection, &context);
         Ok(match self.options.is_advisory && !self.options.is_trial {
-            true => progress.with_edits(&selection, &context, self.options.policy_paths.clone()),
+            true => progress.with_edits(&selection, &context, policy.paths.clone()),
             false => progress,
         })
     }

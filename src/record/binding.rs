@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::desk::Desk;
+use super::seal::infer_base;
 use crate::error::{Error, Result};
 use crate::format::text::few;
 use crate::format::{CommitId, Digest, Time, Tree};
+use crate::gate::base::Inferred;
 use crate::verify::{self, Evidence, Finding, FindingStatus, Named, PinnedBase, Request};
 
 impl Desk {
@@ -78,6 +80,7 @@ impl Desk {
             request.base = Some(PinnedBase {
                 commit: commit.clone(),
                 manifest: workspace.commit_tree(commit)?.1,
+                inferred: None,
             });
             let (label, manifest) = ("the work tree".into(), self.place.snapshot()?.manifest);
             request.subjects.push(Named::Manifest { label, manifest, commit: None });
@@ -96,13 +99,44 @@ impl Desk {
         }
     }
 
-    /// The bundle's base, for a review of `tree`. A review without one counts on any base, so a
-    /// doubt is an error here.
-    pub fn reviewed_base(&self, evidence: &Evidence, tree: Digest) -> Result<Option<CommitId>> {
+    /// The base that was named for `tree`. A doubt is an error, since an approval on the wrong base
+    /// would be of another change.
+    pub fn inherited_base(&self, evidence: &Evidence, tree: Digest) -> Result<Option<CommitId>> {
         let vouched = self.vouched(evidence);
         match vouched.inherited(tree).and_then(|base| base.doubted.map_or(Ok(base.commit), Err)) {
             Err(_) if vouched.knows_no_base(tree) => Ok(None),
             base => Ok(base?.cloned()),
+        }
+    }
+
+    /// The base for a review of `tree`, found as `check` finds it. It is `None` where `check` has
+    /// none either.
+    pub fn reviewed_base(&self, evidence: &Evidence, tree: Digest) -> Result<Option<CommitId>> {
+        if let Some(named) = self.inherited_base(evidence, tree)? {
+            return Ok(Some(named));
+        }
+        let (workspace, vouched) = (self.place.workspace()?, self.vouched(evidence));
+        let mut unknown = None;
+        if workspace.is_git() {
+            let snapshot = self.place.snapshot()?;
+            match infer_base(workspace, &self.policy, &vouched, &snapshot)? {
+                Inferred::Found(base) if snapshot.manifest.digest() == tree => {
+                    return Ok(Some(base.commit));
+                }
+                Inferred::NoHistory => return Ok(None),
+                Inferred::Unknown(why) => unknown = Some(why),
+                Inferred::Found(_) | Inferred::NotAsked => {}
+            }
+        }
+        match vouched.inferred(tree) {
+            Some(base) => Ok(Some(base.commit.clone())),
+            None if self.policy.default_branch.is_none() || vouched.has_no_history(tree) => {
+                Ok(None)
+            }
+            None => Err(unknown.unwrap_or_else(|| {
+                Error::new("it is not known which commit the reviewed change started from")
+                    .with_fix("name it with --base")
+            })),
         }
     }
 }

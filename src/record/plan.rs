@@ -3,8 +3,9 @@
 use crate::error::{Error, Result};
 use crate::format::predicate::Host;
 use crate::format::text::suggest;
-use crate::format::{Change, Manifest, TreePath};
-use crate::policy::{CheckSpec, Policy, PolicyPaths, Selection};
+use crate::format::{Change, TreePath};
+use crate::policy::{CheckSpec, Policy, Selection};
+use crate::verify::PinnedBase;
 
 /// The user's own choice of checks. With none, the policy chooses.
 #[derive(Default)]
@@ -81,11 +82,13 @@ impl Filter {
         &self,
         policy: &'a Policy,
         changes: Option<&'a [Change]>,
-        base: Option<&Manifest>,
-        own: &'a PolicyPaths,
+        base: Option<&PinnedBase>,
         host: &Host,
     ) -> Result<Plan<'a>> {
-        let selection = policy.select(changes, base, own);
+        let mut selection = policy.select(changes, base.map(|base| &base.manifest), &policy.paths);
+        if base.is_some_and(|base| base.inferred.is_some()) {
+            selection.widen(policy);
+        }
         let mut chosen = self.choose(policy)?.unwrap_or_else(|| selection.checks.clone());
         for (key, value) in &self.matrix {
             let values =

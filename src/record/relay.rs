@@ -26,12 +26,16 @@ pub fn relay(desk: &Desk, reviews: &[Review]) -> Result<Vec<RecordId>> {
     if let (Some(ours), Some(review)) = (&repository, reviews.first()) {
         require_repository(ours, review)?;
     }
-    let (mut relayed, mut believed) = (HashSet::new(), HashSet::new());
+    let (mut relayed, mut believed, mut approved) =
+        (HashSet::new(), HashSet::new(), HashSet::new());
     for record in evidence.records().filter(|record| !record.is_foreign(repository.as_ref())) {
         if let Some((tree, Body::Relayed(known))) = record.attestry() {
             relayed.insert(known.review);
             if record.is_own || record.is_trusted(&desk.policy) {
                 believed.insert((known.review, known.decision, tree.digest));
+                if known.decision == Decision::Approved && *tree != no_tree() {
+                    approved.insert(known.review);
+                }
             }
         }
     }
@@ -49,17 +53,29 @@ pub fn relay(desk: &Desk, reviews: &[Review]) -> Result<Vec<RecordId>> {
         if believed.contains(&(review.id, decision, tree.digest)) {
             continue;
         }
+        if decision == Decision::Approved && approved.contains(&review.id) {
+            if tree != no_tree() {
+                desk.place.observer.warn(&format!("review {} by {person} was relayed for another tree before, and is not moved to this one; ask for a new review", review.id));
+            }
+            continue;
+        }
         desk.place
             .observer
             .note(&format!("{person}: {decision}, for the tree {}", tree.digest.short()));
         let meta = Meta { repository: repository.clone(), ..desk.recorder.meta()? };
         let (submitted, url) = (review.submitted, redactor.text(&review.url));
-        added.push(
-            desk.recorder.add(
-                &tree,
-                &Relayed { meta, person, decision, submitted, review: review.id, url },
-            )?,
-        );
+        added.push(desk.recorder.add(
+            &tree,
+            &Relayed {
+                meta,
+                person,
+                account: review.account,
+                decision,
+                submitted,
+                review: review.id,
+                url,
+            },
+        )?);
     }
     Ok(added)
 }
@@ -78,12 +94,17 @@ fn require_repository(ours: &Repository, review: &Review) -> Result<()> {
     }
 }
 
-/// The tree of the reviewed commit. If that is gone, the decision is signed for the empty tree: it
-/// approves nothing, and still withdraws what the person decided before.
+/// The tree of the reviewed commit. An approval from before that commit was made is of some other.
 fn tree_of(desk: &Desk, evidence: &Evidence, review: &Review) -> Result<Tree> {
     let workspace = desk.place.workspace()?;
     if let Some(commit) = &review.commit {
         if workspace.is_git() && workspace.resolve(commit.as_str()).is_ok() {
+            if review.state == State::Approved
+                && workspace.commit_time(commit)?.is_some_and(|made| review.submitted < made)
+            {
+                desk.place.observer.warn(&format!("the approval by {} is older than its commit {}, so it does not count; ask for a new review", review.person, commit.short()));
+                return Ok(no_tree());
+            }
             return Ok(workspace.commit_tree(commit)?.0);
         }
         // Without the commit, only a trusted seal can say which tree it has.
@@ -102,5 +123,10 @@ fn tree_of(desk: &Desk, evidence: &Evidence, review: &Review) -> Result<Tree> {
         review.person,
         fix.unwrap_or_default()
     ));
-    Ok(Tree::uncommitted(Manifest::new(Vec::new()).digest()))
+    Ok(no_tree())
+}
+
+/// The empty tree. A decision on it approves nothing, and still withdraws the one before.
+fn no_tree() -> Tree {
+    Tree::uncommitted(Manifest::new(Vec::new()).digest())
 }

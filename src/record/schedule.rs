@@ -76,8 +76,8 @@ impl<'a> Schedule<'a> {
         let (mut schedule, mut placed) = (Self::default(), HashSet::new());
         for group in checks.chunk_by(|a, b| a.contract.is_some() && a.contract == b.contract) {
             let owner = group[0];
-            if let Some(Pinned { base, changes, prove_fix, .. }) = pinned {
-                let mut extras = Extra::of(owner, policy, changes, prove_fix);
+            if let Some(pinned @ Pinned { base, changes, .. }) = pinned {
+                let mut extras = Extra::of(owner, policy, pinned.into());
                 extras.splice(..0, baseline.then_some(Extra::Base));
                 for extra in extras {
                     let manifest = extra.tree(&owner.harness, base, changes);

@@ -11,10 +11,12 @@ use super::{runner, scrub};
 use crate::error::{Error, Result};
 use crate::format::predicate::{Base, Listing, Meta, Seal};
 use crate::format::text::{count, few};
-use crate::format::{CommitId, Digest, Manifest, RecordId, Repository, Statement, Tree, TreePath};
+use crate::format::{CommitId, Digest, RecordId, Repository, Statement, Tree, TreePath};
 use crate::gate::BundleFile;
+use crate::gate::base::{self, Inferred, Judged};
+use crate::policy::Policy;
 use crate::tree::{Snapshot, Workspace};
-use crate::verify::{self, Evidence, Record};
+use crate::verify::{self, Evidence, PinnedBase, Record};
 
 /// Why there is no seal.
 pub enum Refusal {
@@ -41,8 +43,10 @@ pub struct Sealer<'a> {
     /// Whether the workspace is surely the project, rather than some folder that holds bundles.
     pub has_checkout: bool,
     pub base: Option<CommitId>,
-    /// That base's manifest, if the caller has read it already.
-    pub base_manifest: Option<&'a Manifest>,
+    /// The base, if the caller has found and read it already.
+    pub read_base: Option<&'a PinnedBase>,
+    /// The caller has looked, and there is no base to infer, though there may be commits.
+    pub has_no_base: bool,
     /// The work tree, if the caller has just read it.
     pub work_tree: Option<(Tree, &'a Snapshot)>,
     /// Ids, or their first digits, that must be in the bundle.
@@ -71,7 +75,8 @@ impl<'a> Sealer<'a> {
             desk,
             has_checkout: true,
             base: None,
-            base_manifest: None,
+            read_base: None,
+            has_no_base: false,
             work_tree: None,
             expect: &[],
             merge: &[],
@@ -241,8 +246,14 @@ impl<'a> Sealer<'a> {
             }
         };
         let mut host = host();
-        host.ci = host.ci.map(|ci| scrub::ambient_redactor(recorder.key.secrets()).text(&ci));
+        let redacted = |text: &str| scrub::ambient_redactor(recorder.key.secrets()).text(text);
+        host.ci = host.ci.map(|ci| redacted(&ci));
+        let origin = workspace.origin().filter(|origin| {
+            repository.as_ref().is_some_and(|ours| ours != origin)
+                && redacted(origin.as_str()) == origin.as_str()
+        });
         let foreign_seals = open.foreign.iter().filter(|record| record.seal().is_some());
+        let (base, no_history) = self.base(vouched, candidate)?;
         Ok(Seal {
             meta: Meta { repository: repository.clone(), ..recorder.meta()? },
             attempt,
@@ -251,7 +262,9 @@ impl<'a> Sealer<'a> {
             attestations: open.attestations.clone(),
             left_out: foreign_seals.map(|record| record.id).collect(),
             repository,
-            base: self.base(vouched, candidate)?,
+            origin,
+            base,
+            no_history,
             since_previous,
             inputs: manifest.map(|tree| policy.parts(tree)).unwrap_or_default(),
             ignored,
@@ -259,28 +272,55 @@ impl<'a> Sealer<'a> {
         })
     }
 
-    fn base(&self, vouched: &Vouched<'_>, candidate: &Candidate<'_>) -> Result<Option<Base>> {
-        let (workspace, tree) = (self.desk.place.workspace()?, candidate.tree.digest);
-        let commit = match &self.base {
-            Some(named) => named,
-            None => match vouched.inherited(tree)?.or_warn(self.desk.place.observer) {
-                Some(inherited) => inherited,
-                None => return Ok(None),
+    /// The seal's base, and whether there is no commit that could be one.
+    fn base(
+        &self,
+        vouched: &Vouched<'_>,
+        candidate: &Candidate<'_>,
+    ) -> Result<(Option<Base>, bool)> {
+        let Desk { place, policy, .. } = self.desk;
+        let (workspace, tree) = (place.workspace()?, candidate.tree.digest);
+        let named = match &self.base {
+            Some(named) => Some(named),
+            None if self.read_base.is_some() => None,
+            None => vouched.inherited(tree)?.or_warn(place.observer),
+        };
+        let snapshot = candidate.snapshot.as_ref();
+        let Some(snapshot) = snapshot.filter(|_| workspace.is_git()) else {
+            let base = named
+                .map(|commit| vouched.base(commit, tree))
+                .transpose()?
+                .or(vouched.inferred(tree));
+            let is_first = (snapshot.is_some() && policy.default_branch.is_some())
+                || vouched.has_no_history(tree);
+            let inferred = base.and_then(|base| base.inferred.clone()).filter(|_| named.is_none());
+            return Ok((
+                base.map(|base| Base { inferred, ..base.clone() }),
+                base.is_none() && is_first,
+            ));
+        };
+        let found;
+        let base = match (self.read_base, named) {
+            (Some(read), _) => read,
+            (None, Some(commit)) => {
+                found = named_base(workspace, commit, self.base.is_none())?;
+                &found
+            }
+            (None, None) if self.has_no_base => return Ok((None, false)),
+            (None, None) => match infer_base(workspace, policy, vouched, snapshot)? {
+                Inferred::Found(base) => {
+                    found = base;
+                    &found
+                }
+                Inferred::NoHistory => return Ok((None, true)),
+                Inferred::NotAsked => {
+                    return Ok((vouched.inferred(tree).cloned(), vouched.has_no_history(tree)));
+                }
+                Inferred::Unknown(_) => return Ok((None, false)),
             },
         };
-        let Some(snapshot) = candidate.snapshot.as_ref().filter(|_| workspace.is_git()) else {
-            return vouched.base(commit, tree).cloned().map(Some);
-        };
-        let read;
-        let manifest = match self.base_manifest {
-            Some(known) => known,
-            None => {
-                read = base_manifest(workspace, commit, self.base.is_none())?;
-                &read
-            }
-        };
-        let changes = workspace.changes((commit, manifest), &snapshot.manifest)?;
-        Ok(Some(Base::new(commit.clone(), manifest, changes)))
+        let changes = workspace.changes((&base.commit, &base.manifest), &snapshot.manifest)?;
+        Ok((Some(base.with_changes(changes)), false))
     }
 }
 
@@ -322,11 +362,32 @@ fn current_trees(
     trees
 }
 
-/// The tree of a base, which must be an ancestor of HEAD.
-pub fn base_manifest(workspace: &Workspace, base: &CommitId, inherited: bool) -> Result<Manifest> {
+/// The base of the work tree, where none is named or inherited.
+pub fn infer_base(
+    workspace: &Workspace,
+    policy: &Policy,
+    vouched: &Vouched<'_>,
+    snapshot: &Snapshot,
+) -> Result<Inferred> {
+    let manifest = &snapshot.manifest;
+    let earlier = vouched.inferred(manifest.digest()).map(|base| &base.commit);
+    base::infer(
+        workspace,
+        policy,
+        &policy.paths,
+        Judged { manifest, snapshot: Some(snapshot), commit: None, earlier },
+    )
+}
+
+/// Reads a base that someone named, which must be an ancestor of HEAD.
+pub fn named_base(workspace: &Workspace, base: &CommitId, inherited: bool) -> Result<PinnedBase> {
     workspace.require_ancestor(base).map_err(|error| match error.fix().filter(|_| inherited) {
         Some(fix) => error.clone().with_fix(format!("that is the previous attempt's base; after a rebase, name the new one with --base. Otherwise: {fix}")),
         None => error,
     })?;
-    Ok(workspace.commit_tree(base)?.1)
+    Ok(PinnedBase {
+        commit: base.clone(),
+        manifest: workspace.commit_tree(base)?.1,
+        inferred: None,
+    })
 }

@@ -224,10 +224,27 @@ impl<'a> Vouched<'a> {
         agreed.or(unanimous(trees)).cloned().unwrap_or(Tree::uncommitted(digest))
     }
 
-    /// The base that a record about `tree` inherits: that of the unsealed runs, or else of the
+    /// The base that was last inferred for this very tree. No other tree inherits it.
+    pub fn inferred(&self, tree: Digest) -> Option<&'a Base> {
+        let believed = self.recent.iter().copied().chain(self.head_records());
+        let on_tree =
+            believed.filter(|record| named_base(record).is_some_and(|(own, _)| own.digest == tree));
+        let last = on_tree.max_by_key(|record| record.attestry().map(|(_, body)| body.meta().time));
+        let base = last.and_then(named_base).map(|(_, base)| base).or(self.agreed_base(tree));
+        base.filter(|base| base.inferred.is_some())
+    }
+
+    /// Whether a seal of this very tree says that there was no commit yet.
+    pub fn has_no_history(&self, tree: Digest) -> bool {
+        self.heads.iter().any(|head| head.tree.digest == tree && head.seal.no_history)
+    }
+
+    /// The named base that a record about `tree` inherits: that of the unsealed runs, or else of the
     /// seals.
     pub fn inherited(&self, tree: Digest) -> Result<Inherited<'a>> {
-        let base = |record: &'a Record| named_base(record).map(|(_, base)| base);
+        let base = |record: &'a Record| {
+            named_base(record).map(|(_, base)| base).filter(|base| base.inferred.is_none())
+        };
         let mut bases: BTreeSet<_> =
             self.recent.iter().filter_map(|record| Some(&base(record)?.commit)).collect();
         if bases.is_empty() {
@@ -235,7 +252,9 @@ impl<'a> Vouched<'a> {
         }
         let mut doubted: Vec<_> = self.doubted.iter().copied().filter_map(base).collect();
         doubted.retain(|other| !bases.contains(&other.commit));
-        if let Some(agreed) = self.agreed_base(tree).filter(|_| !doubted.is_empty()) {
+        if let Some(agreed) =
+            self.agreed_base(tree).filter(|base| base.inferred.is_none() && !doubted.is_empty())
+        {
             return Ok(Inherited { commit: Some(&agreed.commit), doubted: None });
         }
         if bases.len() > 1 {
@@ -320,7 +339,9 @@ impl<'a> Vouched<'a> {
         let (tree, base) = (sealed.tree, sealed.seal.base.as_ref());
         let agrees = (tree.commit.is_none() || *tree == self.tree(tree.digest))
             && base.is_none_or(|base| self.base(&base.commit, tree.digest) == Ok(base))
-            && self.inherited(tree.digest)?.commit == base.map(|base| &base.commit)
+            && self.inherited(tree.digest)?.commit
+                == base.filter(|base| base.inferred.is_none()).map(|base| &base.commit)
+            && (base.is_some() || self.inferred(tree.digest).is_none())
             && sealed.seal.meta.repository.iter().all(|named| self.repository() == Ok(Some(named)));
         let mut unsealed = unsealed.iter().filter_map(|record| checked(record));
         let cause = if !agrees {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::format::predicate::{Confinement, Harness, TestCounts};
 use crate::format::text::few;
-use crate::verify::{Lineage, Requirement};
+use crate::verify::{Lineage, NO_SANDBOX, Requirement};
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -26,8 +26,13 @@ pub fn test_counts(tests: &TestCounts) -> String {
     format!("{} passed{others}", tests.passed)
 }
 
-pub fn confinement(in_force: &[Confinement]) -> String {
-    if in_force.is_empty() { "unconfined".into() } else { few(in_force) }
+/// `sandbox: landlock, minimal-env`.
+pub fn confinement(sandbox: Option<&str>, in_force: &[Confinement]) -> String {
+    let level =
+        sandbox.filter(|level| *level != NO_SANDBOX).map(|level| format!("sandbox: {level}"));
+    let all: Vec<_> =
+        level.into_iter().chain(in_force.iter().map(Confinement::to_string)).collect();
+    if all.is_empty() { "unconfined".into() } else { all.join(", ") }
 }
 
 /// Where a run was made, if it was made only for comparison.
@@ -63,13 +68,16 @@ pub fn facts(requirement: &Requirement) -> Vec<String> {
     let reused = (!requirement.reused_for.is_empty()).then(|| {
         format!("rests on a run from another tree, with the same {}", few(&requirement.reused_for))
     });
+    let approvers = (!requirement.approvers.is_empty())
+        .then(|| format!("approved by {}", few(&requirement.approvers)));
     let advisory = (!requirement.authoritative).then(|| "not authoritative".into());
     requirement
         .tests
         .iter()
         .map(test_counts)
         .chain(figures)
-        .chain(requirement.confinement.as_deref().map(confinement))
+        .chain(requirement.confinement.as_deref().map(|all| confinement(requirement.sandbox, all)))
+        .chain(approvers)
         .chain(reused)
         .chain(advisory)
         .collect()

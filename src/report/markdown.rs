@@ -124,7 +124,12 @@ fn concern(group: &Group) -> String {
 }
 
 fn problem(problem: &Problem) -> String {
-    format!("- **{}:** {}<br>Fix: {}\n", problem.code, said(&problem.message), said(&problem.fix))
+    format!(
+        "- **{}:** {}<br>Fix: {}\n",
+        problem.code,
+        prose(&problem.clipped(600)),
+        said(&problem.fix)
+    )
 }
 
 fn requirement(requirement: &Requirement, untrusted: &Untrusted) -> String {

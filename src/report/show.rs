@@ -58,7 +58,7 @@ impl Fields<'_> {
                 check.definition.dir,
                 check.host.os,
                 check.host.arch,
-                confinement(&check.confinement)
+                confinement(check.sandbox.map(|level| level.as_str()), &check.confinement)
             ),
         );
         self.each("harness", compared_on(false, check.harness));

@@ -151,7 +151,7 @@ fn problems(screen: &mut Screen, all: &[Problem]) {
     for (code, problems) in kinds {
         let tone = wording::outcome_tone(code.outcome());
         for problem in problems.iter().take(PROBLEMS_OF_A_KIND) {
-            screen.line(tone, &format!("{code}: "), &clip(&problem.message, 600));
+            screen.line(tone, &format!("{code}: "), &problem.clipped(600));
             screen.line(Tone::Faint, "  fix: ", &problem.fix);
         }
         if let more @ 1.. = problems.len().saturating_sub(PROBLEMS_OF_A_KIND) {

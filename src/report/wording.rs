@@ -187,7 +187,8 @@ pub fn caveats(run: &TrailRun) -> Vec<&'static str> {
     let all = [
         (run.signers.is_empty(), UNTRUSTED),
         (!run.defined, "not the policy's definition"),
-        (run.imported, "imported"),
+        (run.imported && run.carried.is_none(), "imported"),
+        (run.carried.is_some(), "carried from another task"),
         (run.excused, "excused"),
         (!run.wrote.is_empty(), "changed the tree"),
         (run.tests.is_some_and(|tests| tests.flaky > 0), "flaky tests"),

@@ -67,17 +67,40 @@ impl Stored {
     }
 
     pub fn manifest(&self, repository: &Repository) -> Result<Manifest> {
+        self.manifest_beside(repository, None)
+    }
+
+    /// The same, without reading the blobs that `snapshot` has hashed already.
+    pub fn manifest_beside(
+        &self,
+        repository: &Repository,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<Manifest> {
         let entry =
             |item: &Item, digest| Entry { path: item.path.clone(), mode: item.mode, digest };
         let (submodules, blobs): (Vec<&Item>, Vec<&Item>) =
             self.listing.items().iter().partition(|item| item.mode == Mode::Submodule);
+        let (mut known, mut unread) = (Vec::new(), Vec::new());
+        for item in blobs {
+            let on_disk = snapshot.and_then(|snapshot| snapshot.file(&item.path));
+            let is_same = |(file, print): &(&Entry, &Fingerprint)| {
+                file.mode == item.mode
+                    && print.id == Some(item.id)
+                    && self.conversion(item).is_none()
+            };
+            match on_disk.filter(is_same) {
+                Some((file, _)) => known.push(file.clone()),
+                None => unread.push(item),
+            }
+        }
+        let blobs = unread;
         let share = blobs.len().div_ceil(parallel::cores()).max(BLOBS_PER_PROCESS);
         let digests = parallel::in_shares(&blobs, share, |blobs| {
             self.digests(&mut Store::open(repository)?, blobs)?.into_iter().collect()
         })?;
         let blobs = blobs.iter().zip(digests).map(|(item, digest)| entry(item, digest));
         let submodules = submodules.iter().map(|item| entry(item, item.id.submodule_digest()));
-        Ok(Manifest::new(blobs.chain(submodules).collect()))
+        Ok(Manifest::new(known.into_iter().chain(blobs).chain(submodules).collect()))
     }
 
     /// Those of `items` that are not on disk as a checkout would write them. The snapshot holds

@@ -12,6 +12,8 @@ use crate::format::text::shell_word;
 pub struct Commit {
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
+    /// When it was committed, in seconds since 1970.
+    pub time: Option<i64>,
 }
 
 impl Commit {
@@ -23,7 +25,11 @@ impl Commit {
         let field = |line: &[u8], name: &[u8]| ObjectId::from_hex(line.strip_prefix(name)?);
         let mut lines = text.split(|b| *b == b'\n');
         let tree = lines.next().and_then(|line| field(line, b"tree "));
+        let mut header = lines.clone().take_while(|line| !line.is_empty());
+        let committer = header.find(|line| line.starts_with(b"committer "));
+        let seconds = committer.and_then(|line| line.rsplit(|b| *b == b' ').nth(1));
         Ok(Self {
+            time: seconds.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok()),
             tree: tree.ok_or_else(|| Error::new(format!("the commit {id} is malformed")))?,
             parents: lines.map_while(|line| field(line, b"parent ")).collect(),
         })
@@ -54,7 +60,7 @@ impl Repository {
         Commit::read(&mut Store::open(self)?, id).map(|_| id)
     }
 
-    fn is_shallow(&self) -> bool {
+    pub fn is_shallow(&self) -> bool {
         self.location.common_dir.join("shallow").exists()
     }
 

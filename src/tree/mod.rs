@@ -5,6 +5,7 @@
 //! and git is asked only for the index's entries, for refs, and for objects, which are re-hashed.
 
 mod attributes;
+mod branches;
 mod changes;
 mod committed;
 mod content;

@@ -56,21 +56,6 @@ impl Workspace {
         Self { root: root.to_owned(), repository: None }
     }
 
-    /// The tip of `origin`'s default branch; failing that, of `main` or `master`.
-    pub fn default_branch(&self) -> Option<CommitId> {
-        let names = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
-        names.into_iter().find_map(|name| self.resolve(name).ok())
-    }
-
-    /// The commit at which HEAD left `other`.
-    pub fn merge_base(&self, other: &CommitId) -> Result<CommitId> {
-        let id = self.repository()?.answer(&["merge-base", "HEAD", other.as_str()])?;
-        id.and_then(|id| id.parse().ok()).ok_or_else(|| {
-            Error::new(format!("HEAD and {} share no commit", other.short()))
-                .with_fix("git fetch --unshallow")
-        })
-    }
-
     /// Where git looks for hooks.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         self.repository()?.hooks_folder()

@@ -63,10 +63,7 @@ pub fn judge(
     let mut with_former = names.clone();
     let seals = context.history.seals.iter().filter(|one| context.is_candidate(one.tree.digest));
     with_former.commits.extend(seals.filter_map(|sealed| sealed.tree.commit.as_ref()));
-    let failures = match context.policy.version {
-        1 => Vec::new(),
-        _ => failures(&rules(&with_former), context, evidence),
-    };
+    let failures = failures(&rules(&with_former), context, evidence);
     let refusing = failures.iter().map(|failure| failure.record).collect();
     let mut requirements: Vec<_> =
         rules(&names).iter().map(|rule| rule.judge(context, evidence, &refusing, notes)).collect();
@@ -86,7 +83,7 @@ fn each<'a>(
 ) -> Option<Vec<&'a Subject>> {
     let globs = rule.each.as_ref()?;
     let matches = |product: &&Subject| {
-        TreePath::new(product.name.as_bytes()).is_ok_and(|path| globs.matches(&path))
+        TreePath::new(product.name.as_bytes()).is_ok_and(|path| globs.requires(&path))
     };
     let all: Vec<_> = products.iter().copied().filter(matches).collect();
     let is_named = |product: &&Subject| {

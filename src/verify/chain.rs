@@ -263,6 +263,24 @@ fn task(history: &History<'_>, head: Sealed<'_>, request: &Request<'_>, notes: &
 /// `repository-mismatch`. The caller's pin and the policy's must both hold.
 fn repository(head: Sealed<'_>, policy: &Policy, request: &Request<'_>, notes: &mut Notes) {
     let pins = || request.repository.iter().chain(&policy.repository);
+    let origin = request
+        .origin
+        .as_ref()
+        .filter(|origin| head.seal.origin.as_ref() != Some(origin) || policy.repository.is_none());
+    if let Some((named, origin)) = head.repository().zip(origin)
+        && named != origin
+    {
+        notes.problem(
+            Code::RepositoryMismatch,
+            format!(
+                "the evidence is for the repository {named}, and this checkout's origin is {origin}"
+            ),
+            format!(
+                "run attestry check here; or, if you mean that repository: --repository {}",
+                shell_word(named.as_str())
+            ),
+        );
+    }
     let Some(first) = pins().next() else { return };
     if head.repository().is_none() {
         let message = format!("the newest seal names no repository, so it may not be of {first}");

@@ -6,10 +6,13 @@ use super::context::Context;
 use super::harness;
 use super::notes::Notes;
 use super::request::Artifact;
+use super::resolutions::how_to_resolve;
 use super::run::Run;
 use super::status::Runs;
-use super::verdict::{Code, Outcome, Problem, Requirement, RunResult, Status};
-use crate::format::predicate::{Assumption, Confinement, Reads};
+use super::verdict::{
+    Code, ConcernKind, NO_SANDBOX, Outcome, Problem, Requirement, RunResult, Status,
+};
+use crate::format::predicate::{Assumption, Confinement, Disposition, Reads};
 use crate::format::text::{clip, few, shell_word};
 use crate::format::{ChangeKind, Subject};
 use crate::policy::{Allowance, CheckSpec};
@@ -38,7 +41,7 @@ impl<'a> Judged<'a> {
         if self.requirement.authoritative {
             notes.file(&self.requirement, self.problems.clone());
         }
-        harness::concerns(&self.runs, notes);
+        self.runs.concerns(notes);
         for (code, message) in &self.warnings {
             notes.warn(code, format!("{}: {message}", self.requirement.id));
         }
@@ -66,7 +69,7 @@ pub fn deciding<'a, 'b>(
             judged.report(notes);
             deciding.push(judged);
         } else {
-            harness::concerns(&judged.runs, notes);
+            judged.runs.concerns(notes);
         }
     }
     deciding
@@ -114,6 +117,23 @@ impl<'a> Runs<'a> {
         }
         let (doubtful, warnings) = (self.doubtful(&counting), self.warnings());
         Judged { runs: self, requirement, counting, doubtful, problems, warnings }
+    }
+
+    /// `interrupted-run`, and the concerns of its harness (§8).
+    fn concerns(&self, notes: &mut Notes) {
+        for run in self.here.iter().filter(|run| self.spec.authoritative && run.is_interrupted()) {
+            let id = run.id().short();
+            let excuse = how_to_resolve(&id, Disposition::Excused, self.context.policy);
+            let message = format!(
+                "the recorder was killed during run {id}, which may have been failing. To excuse it: {excuse}"
+            );
+            notes.concern(
+                ConcernKind::InterruptedRun,
+                format!("check:{}", self.spec.name),
+                message,
+            );
+        }
+        harness::concerns(self, notes);
     }
 
     /// Running a check again does not help while the bundle lacks the run that made its files.
@@ -173,6 +193,7 @@ impl<'a> Runs<'a> {
             tests: shown.and_then(|run| run.tests()).map(|tests| tests.counts),
             figures: shown.map(|run| run.check.figures.clone()).unwrap_or_default(),
             confinement: shown.map(|_| Confinement::ALL.iter().copied().filter(in_force).collect()),
+            sandbox: shown.map(|run| run.check.sandbox.map_or(NO_SANDBOX, |level| level.as_str())),
             failure_means: if red { self.spec.failure_means.clone() } else { Vec::new() },
             not_checked: prose.chain(&self.spec.invariants).cloned().collect(),
             ..Requirement::new(format!("check:{label}"), proves)
@@ -206,7 +227,8 @@ impl<'a> Runs<'a> {
         let scans = self.here.iter().filter_map(|run| run.check.scan.as_ref());
         let doubts: BTreeSet<_> = scans.flat_map(|scan| &scan.warnings).collect();
         warnings.extend(doubts.into_iter().map(|doubt| ("unknown-level", clip(doubt, 400))));
-        let imported = || self.here.iter().filter(|run| run.check.imported);
+        let imported =
+            || self.here.iter().filter(|run| run.check.imported && run.check.carried.is_none());
         if self.spec.allows(Allowance::Imported) && imported().next().is_some() {
             let message = "it rests on an imported run, which the signer did not see";
             warnings.push(("imported-run", message.into()));
@@ -214,12 +236,13 @@ impl<'a> Runs<'a> {
         let runs = self.on(&self.context.base).into_iter().chain(self.here.iter().copied());
         if let Some(detour) = runs.filter_map(|run| run.check.detour.as_ref()).next() {
             let message = format!(
-                "its run in a copy may have imported the work tree's code instead, through {}. Install from the copy in `setup`, or put the copy's code first, as with  env = {{ PYTHONPATH = \"src\" }}",
+                "a run may have used code or dependencies that are not its own tree's ({}), so on the base it excuses nothing. To install each tree's own, use `setup`",
                 clip(detour, 200)
             );
             warnings.push(("editable-install", message));
         }
-        let unended = imported().filter(|run| !run.check.ending.is_its_own() && !run.failed());
+        let unended = imported()
+            .filter(|run| !run.check.ending.is_its_own() && !run.failed() && !run.is_interrupted());
         let unended = few(unended.map(|run| run.id().short()));
         if !unended.is_empty() {
             let message = format!(
@@ -241,6 +264,7 @@ impl<'a> Runs<'a> {
         let read: HashSet<_> = counting.iter().flat_map(|run| run.reads()).collect();
         let due = changes.iter().filter(|change| {
             change.kind != ChangeKind::Deleted
+                && !self.context.own_policy().contains(&change.path)
                 && self.spec.must_read.is_touched_by(&change.path, change.mode)
         });
         let unread: Vec<_> =

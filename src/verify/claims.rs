@@ -11,7 +11,7 @@ use super::run::Run;
 use super::verdict::{Code, ConcernKind, Problem, Requirement};
 use crate::format::predicate::{Claim, WorkReport, WorkStatus};
 use crate::format::text::{clip, few};
-use crate::format::{Body, Change};
+use crate::format::{Body, Change, TreePath};
 use crate::policy::Allowance;
 
 const CORRECT: &str = "correct the report, then attestry claim FILE and attestry seal";
@@ -47,11 +47,7 @@ pub fn judge(context: &Context<'_>, notes: &mut Notes) -> Option<Requirement> {
             "attestry claim FILE, then attestry seal",
         ));
     }
-    let proves = if changes(context).is_some() {
-        "the worker's report matches the change, and no run contradicts it"
-    } else {
-        "no run contradicts the worker's report"
-    };
+    let proves = "the worker's report matches the change, and no run contradicts it";
     let requirement = Requirement {
         evidence: standing.iter().map(|(entry, _)| entry.record.id).collect(),
         ..Requirement::new("claim", proves)
@@ -64,12 +60,9 @@ fn changes<'a>(context: &Context<'a>) -> Option<&'a [Change]> {
     context.changes().or_else(|| context.history.base()?.changes.whole())
 }
 
-/// What no record speaks to is a warning; from version 2 on, a concern (§8).
-fn unsupported(context: &Context<'_>, subject: &str, message: String, notes: &mut Notes) {
-    match context.policy.version {
-        1 => notes.warn("unsupported-claim", format!("unsupported: {message}")),
-        _ => notes.concern(ConcernKind::UnsupportedClaim, clip(subject, 120), message),
-    }
+/// What no record speaks to is a concern (§8).
+fn unsupported(subject: &str, message: String, notes: &mut Notes) {
+    notes.concern(ConcernKind::UnsupportedClaim, clip(subject, 120), message);
 }
 
 fn compare_tests(
@@ -91,12 +84,12 @@ fn compare_tests(
             (true, None) if !shown.passed => {
                 let message =
                     format!("the report says that `{command}` passed, and no record shows it");
-                unsupported(context, &command, message, notes);
+                unsupported(&command, message, notes);
             }
-            (false, _) if context.policy.version >= 2 && !has_failed(context, &test.command) => {
+            (false, _) if !has_failed(context, &test.command) => {
                 let message =
                     format!("the report says that `{command}` failed, and no record shows it");
-                unsupported(context, &command, message, notes);
+                unsupported(&command, message, notes);
             }
             _ => {}
         }
@@ -115,27 +108,21 @@ fn has_failed(context: &Context<'_>, command: &str) -> bool {
     )
 }
 
-fn compare_figures(
-    claim: &Claim,
-    context: &Context<'_>,
-    figures: &Figures,
-    notes: &mut Notes,
-) -> Vec<Problem> {
+fn compare_figures(claim: &Claim, figures: &Figures, notes: &mut Notes) -> Vec<Problem> {
     let stated = claim.report.figures.iter();
     let mut stated: Vec<_> =
         stated.map(|(name, value)| (name, *value, figures.compare(name, *value))).collect();
-    if context.policy.version >= 2 {
-        for mention in claim.mentions.iter().flatten() {
-            stated.extend(
-                figures
-                    .compare_mention(mention)
-                    .map(|(name, agreement)| (name, mention.value, agreement)),
-            );
-        }
-        if claim.mentions.is_none() && claim.report.summary.contains(|c: char| c.is_ascii_digit()) {
-            let message = "the report's summary has numbers, and the recorder that signed it did not read them";
-            unsupported(context, "summary", message.into(), notes);
-        }
+    for mention in claim.mentions.iter().flatten() {
+        stated.extend(
+            figures
+                .compare_mention(mention)
+                .map(|(name, agreement)| (name, mention.value, agreement)),
+        );
+    }
+    if claim.mentions.is_none() && claim.report.summary.contains(|c: char| c.is_ascii_digit()) {
+        let message =
+            "the report's summary has numbers, and the recorder that signed it did not read them";
+        unsupported("summary", message.into(), notes);
     }
     let mut problems = Vec::new();
     for (name, value, agreement) in stated {
@@ -144,7 +131,7 @@ fn compare_figures(
             Agreement::Unsupported => {
                 let message =
                     format!("the report gives {name} as {value}, and no record has that figure");
-                unsupported(context, name, message, notes);
+                unsupported(name, message, notes);
             }
             Agreement::Contradicted(recorded) => {
                 let message =
@@ -165,14 +152,15 @@ fn compare(
 ) -> Vec<Problem> {
     let (report, mut problems) = (&claim.report, Vec::new());
     match changes(context) {
-        Some(changes) => problems.extend(compare_paths(report, changes)),
-        None => notes.warn(
-            "unsupported-claim",
-            "the paths in the worker's report were not compared, since there is no base",
-        ),
+        Some(changes) => problems.extend(compare_paths(report, changes, context.own_policy())),
+        None => problems.push(Problem::new(
+            Code::BaseNotPinned,
+            "the paths in the worker's report cannot be compared, since there is no base",
+            "attestry seal --base COMMIT, the commit that the work started from",
+        )),
     }
     problems.extend(compare_tests(report, context, runs, notes));
-    problems.extend(compare_figures(claim, context, figures, notes));
+    problems.extend(compare_figures(claim, figures, notes));
     if report.status != WorkStatus::Completed || report.requires_human {
         let state = if report.requires_human {
             "asks for a human".into()
@@ -194,12 +182,17 @@ fn compare(
     problems
 }
 
-fn compare_paths(report: &WorkReport, changes: &[Change]) -> Option<Problem> {
+/// The report may leave out the files of `own_policy`, which are no edits.
+fn compare_paths(
+    report: &WorkReport,
+    changes: &[Change],
+    own_policy: &[TreePath],
+) -> Option<Problem> {
     let real: BTreeMap<_, _> = changes.iter().map(|change| (&change.path, change.kind)).collect();
     let declared: BTreeSet<_> = report.files_changed.iter().map(|claimed| &claimed.path).collect();
     let undeclared = real
         .iter()
-        .filter(|(path, _)| !declared.contains(*path))
+        .filter(|(path, _)| !declared.contains(*path) && !own_policy.contains(path))
         .map(|(path, kind)| (*path, format!("{path} was {kind}, and is not declared")));
     let wrong = report.files_changed.iter().filter_map(|claimed| {
         let truth = real.get(&claimed.path).map_or("not changed", |kind| kind.as_str());

@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::extra::Extra;
+use super::extra::{Compared, Extra};
 use super::history::{Entry, History};
 use super::order::{is_in_future, staleness};
+use super::request::PinnedBase;
 use super::resolutions::Resolutions;
 use super::run::Run;
 use super::site::{AllRuns, Ground, Site};
-use crate::format::predicate::Part;
-use crate::format::{Body, Change, CommitId, Digest, Manifest, Time};
+use crate::format::predicate::{Inference, Part};
+use crate::format::{Body, Change, CommitId, Digest, Manifest, Time, TreePath};
 use crate::policy::{CheckSpec, Policy};
 
-/// The change from a base that the caller pinned to the candidate (§2).
+/// The change to the candidate from a base that the caller read (§2).
 #[derive(Clone, Copy)]
 pub struct Pinned<'a> {
     pub commit: &'a CommitId,
@@ -20,6 +21,22 @@ pub struct Pinned<'a> {
     pub changes: &'a [Change],
     /// Whether the caller asks that the change fix something (§8).
     pub prove_fix: bool,
+    /// `None` if the caller named the base.
+    pub inferred: Option<&'a Inference>,
+}
+
+impl<'a> Pinned<'a> {
+    pub fn new(base: &'a PinnedBase, changes: &'a [Change], prove_fix: bool) -> Self {
+        let PinnedBase { commit, manifest, inferred } = base;
+        Self { commit, base: manifest, changes, prove_fix, inferred: inferred.as_ref() }
+    }
+}
+
+impl<'a> From<Pinned<'a>> for Compared<'a> {
+    fn from(Pinned { commit, base, changes, prove_fix, inferred }: Pinned<'a>) -> Self {
+        let (tree, is_pinned) = (base.digest(), inferred.is_none());
+        Self { commit, tree, manifest: Some(base), changes, inferred, is_pinned, prove_fix }
+    }
 }
 
 /// The tree that is judged, as far as it is known.
@@ -29,7 +46,9 @@ pub struct Candidate<'a> {
     pub tree: Option<Digest>,
     pub manifest: Option<&'a Manifest>,
     /// `None` where the changes are unknown.
-    pub pinned: Option<Pinned<'a>>,
+    pub base: Option<Compared<'a>>,
+    /// It has no commit before it, so no test or guarded file can have been changed.
+    pub is_first: bool,
 }
 
 impl Candidate<'_> {
@@ -42,11 +61,13 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     pub history: &'a History<'a>,
     pub now: Time,
-    pub pinned: Option<Pinned<'a>>,
+    /// Any base, for the rules that add demands. Those that excuse ask [`Self::pinned`].
+    pub compared: Option<Compared<'a>>,
+    pub is_first: bool,
     pub runs: AllRuns<'a>,
     pub resolutions: Resolutions<'a>,
     pub candidate: Site,
-    /// The pinned base, or else the newest seal's.
+    /// The compared base, or else the newest seal's.
     pub base: Site,
     /// By the patterns of the harness that they are mixed by.
     mixed: HashMap<(Extra, &'a [String]), Site>,
@@ -84,6 +105,27 @@ fn stated_part(history: &History<'_>, tree: Option<Digest>, spec: &CheckSpec) ->
     })
 }
 
+/// The digest of a harness tree, where there is no list of the base's files: that of a trusted run
+/// whose own changes from the base are the ones that are due.
+fn stated_mix(
+    history: &History<'_>,
+    base: Compared<'_>,
+    changes: &[Change],
+    candidate: Option<Digest>,
+) -> Option<Digest> {
+    if changes.is_empty() {
+        return Some(base.tree);
+    }
+    if changes == base.changes {
+        return candidate;
+    }
+    history.entries.iter().filter(|entry| entry.is_trusted()).find_map(|entry| {
+        let stated = entry.record.check().filter(|run| !run.imported)?.base.as_ref()?;
+        (stated.tree == base.tree && stated.changes.whole() == Some(changes))
+            .then_some(entry.tree.digest)
+    })
+}
+
 impl<'a> Context<'a> {
     pub fn new(
         policy: &'a Policy,
@@ -102,46 +144,69 @@ impl<'a> Context<'a> {
             }
         }
 
-        let Candidate { tree, manifest, pinned } = candidate;
-        let ground = Ground { policy, runs: &runs, now, base: pinned.map(|pinned| pinned.commit) };
+        let Candidate { tree, manifest, base: compared, is_first } = candidate;
+        let ground = Ground { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
         let site = |tree: &Manifest| Site::new(Some(tree.digest()), false, ground, parts_of(tree));
         let candidate = match manifest {
             Some(manifest) => Site::new(tree, true, ground, parts_of(manifest)),
             None => Site::new(tree, true, ground, |spec| stated_part(history, tree, spec)),
         };
-        let base = match pinned {
-            Some(pinned) => site(pinned.base),
-            None => Site::new(history.base().map(|base| base.tree), false, ground, |_| None),
+        let stated = |tree| Site::new(tree, false, ground, |_| None);
+        let base = match compared.and_then(|base| base.manifest) {
+            Some(manifest) => site(manifest),
+            None => stated(history.base().map(|base| base.tree)),
         };
         let mut mixed = HashMap::new();
-        if let Some(Pinned { base, changes, prove_fix, .. }) = pinned {
-            for spec in policy.checks.iter() {
-                for extra in Extra::of(spec, policy, changes, prove_fix) {
-                    if extra != Extra::Base {
-                        let tree = || site(&extra.tree(&spec.harness, base, changes));
-                        mixed.entry((extra, spec.harness.patterns())).or_insert_with(tree);
+        for (base, spec) in
+            compared.iter().flat_map(|base| policy.checks.iter().map(|spec| (*base, spec)))
+        {
+            for extra in Extra::of(spec, policy, base).into_iter().filter(|it| *it != Extra::Base) {
+                mixed.entry((extra, spec.harness.patterns())).or_insert_with(|| {
+                    let changes = extra.changes(&spec.harness, base.manifest, base.changes);
+                    match base.manifest {
+                        Some(manifest) => site(&manifest.with(&changes)),
+                        None => stated(stated_mix(history, base, &changes, tree)),
                     }
-                }
+                });
             }
         }
-        Self { policy, history, now, pinned, runs, resolutions, candidate, base, mixed }
+        Self { policy, history, now, compared, is_first, runs, resolutions, candidate, base, mixed }
+    }
+
+    /// The base, if the caller named it. No other may excuse anything.
+    pub fn pinned(&self) -> Option<Compared<'a>> {
+        self.compared.filter(|base| base.is_pinned)
+    }
+
+    /// Whether there should be a base to compare with, and there is none.
+    pub fn lacks_base(&self) -> bool {
+        self.compared.is_none() && !self.is_first
+    }
+
+    pub fn own_policy(&self) -> &'a [TreePath] {
+        self.compared.map_or(&[], Compared::own_policy)
+    }
+
+    /// The changes that the rules on paths judge.
+    pub fn edits(&self) -> Option<Vec<Change>> {
+        self.compared.map(|base| base.edits().cloned().collect())
     }
 
     /// The site of an extra run that `spec` must have; `None` if it need not.
     pub fn site(&self, extra: Extra, spec: &'a CheckSpec) -> Option<&Site> {
         match extra {
-            Extra::Base => self.pinned.map(|_| &self.base),
+            Extra::Base => self.compared.map(|_| &self.base),
             Extra::Harness(_) => self.mixed.get(&(extra, spec.harness.patterns())),
         }
     }
 
     pub fn changes(&self) -> Option<&'a [Change]> {
-        self.pinned.map(|pinned| pinned.changes)
+        self.compared.map(|base| base.changes)
     }
 
-    /// The base's commit: the pinned one, or else the newest seal's.
+    /// The base's commit: the compared one, or else the newest seal's.
     pub fn base_commit(&self) -> Option<&'a CommitId> {
-        self.pinned.map(|pinned| pinned.commit).or_else(|| Some(&self.history.base()?.commit))
+        self.compared.map(|base| base.commit).or_else(|| Some(&self.history.base()?.commit))
     }
 
     /// The base's tree, likewise.

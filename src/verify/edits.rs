@@ -42,12 +42,21 @@ pub fn judge(
 
     concerns(context, selection, notes);
 
-    let (changes, own) = (context.changes(), &request.policy_paths);
+    let (edited, own) = (context.edits(), &request.policy_paths);
+    let changes = edited.as_deref();
     let paths = changes.into_iter().flatten().map(|change| &change.path);
+    let fix = match context.pinned() {
+        Some(_) => {
+            "verify with a policy from outside the tree, or with --policy-from a trusted commit that has one"
+        }
+        None => {
+            "make that edit a change of its own, then attestry check and attestry approve; or put it on the default branch first"
+        }
+    };
     let mut problems = Vec::from_iter(about(
         Code::OutOfScope,
         "the change edits the policy that judges it",
-        "verify with a policy from outside the tree, or with --policy-from a trusted commit that has one",
+        fix,
         paths.clone().filter(|path| !own.is_committed && own.is_loaded(path)),
     ));
     let rule = context.policy.edits.as_ref();
@@ -61,6 +70,10 @@ pub fn judge(
         (Some(changes), _) => {
             problems.extend(rule.into_iter().flat_map(|rule| path_problems(rule, changes)))
         }
+        (None, None)
+            if context.is_first
+                && request.only.is_none()
+                && !rule.is_some_and(EditRule::limits_paths) => {}
         (None, None) => problems.push(Problem::base_not_pinned(asked)),
         (None, Some(_)) => problems.push(Problem::new(
             Code::NoAttempt,
@@ -85,7 +98,8 @@ pub fn judge(
 /// `guarded-path` and `manual-check` (§8).
 pub fn concerns(context: &Context<'_>, selection: &Selection<'_>, notes: &mut Notes) {
     for path in &selection.guarded {
-        notes.concern(
+        notes.concern_in(
+            [(*path).clone()].into(),
             ConcernKind::GuardedPath,
             path,
             "this path is guarded, and the change touches it",
@@ -93,11 +107,13 @@ pub fn concerns(context: &Context<'_>, selection: &Selection<'_>, notes: &mut No
     }
     for (class, paths) in &selection.classes {
         if let Some(what) = &class.manual {
-            paths.iter().for_each(|path| notes.concern(ConcernKind::ManualCheck, path, what));
+            for path in paths {
+                notes.concern_in([(*path).clone()].into(), ConcernKind::ManualCheck, path, what);
+            }
         }
     }
     let manual = context.policy.classes.iter().find(|class| class.manual.is_some());
-    if let Some(class) = manual.filter(|_| context.pinned.is_none()) {
+    if let Some(class) = manual.filter(|_| context.compared.is_none()) {
         notes
             .problems
             .push(Problem::base_not_pinned(&format!("`manual` of class `{}`", class.name)));

@@ -5,9 +5,39 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use crate::format::predicate::Harness;
-use crate::format::{Change, Manifest};
+use crate::format::predicate::{Harness, Inference};
+use crate::format::{Change, CommitId, Digest, Manifest, TreePath};
 use crate::policy::{CheckSpec, Globs, Policy};
+
+/// A base that the candidate is compared with: pinned, inferred, or taken from the seal (§2).
+#[derive(Clone, Copy)]
+pub struct Compared<'a> {
+    pub commit: &'a CommitId,
+    pub tree: Digest,
+    /// `None` where only the seal speaks of the base.
+    pub manifest: Option<&'a Manifest>,
+    pub changes: &'a [Change],
+    pub inferred: Option<&'a Inference>,
+    pub is_pinned: bool,
+    pub prove_fix: bool,
+}
+
+impl<'a> Compared<'a> {
+    /// The changed files of the policy that are no edits.
+    pub fn own_policy(self) -> &'a [TreePath] {
+        self.inferred.map_or(&[], |inferred| &inferred.own_policy)
+    }
+
+    /// The changes, less those.
+    pub fn edits(self) -> impl Iterator<Item = &'a Change> {
+        self.changes.iter().filter(move |change| !self.own_policy().contains(&change.path))
+    }
+
+    /// The changes inside a check's harness.
+    pub fn in_harness(self, spec: &CheckSpec) -> Vec<&'a Change> {
+        spec.harness.touched(self.manifest, self.changes)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extra {
@@ -29,17 +59,16 @@ impl Extra {
     pub const NEW: Self = Self::Harness(Harness::New);
 
     /// The extra runs that a check must have.
-    pub fn of(spec: &CheckSpec, policy: &Policy, changes: &[Change], prove_fix: bool) -> Vec<Self> {
+    pub fn of(spec: &CheckSpec, policy: &Policy, base: Compared<'_>) -> Vec<Self> {
+        let Compared { is_pinned, prove_fix, .. } = base;
+        if !is_pinned && base.edits().next().is_none() {
+            return Vec::new();
+        }
         let has_harness = !spec.harness.is_empty();
+        let is_scan = policy.findings.only_new && !spec.definition.sarif.is_empty();
         let wanted = [
-            (
-                Self::Base,
-                has_harness || (policy.findings.only_new && !spec.definition.sarif.is_empty()),
-            ),
-            (
-                Self::OLD,
-                changes.iter().any(|change| spec.harness.is_touched_by(&change.path, change.mode)),
-            ),
+            (Self::Base, has_harness || (is_scan && is_pinned)),
+            (Self::OLD, !base.in_harness(spec).is_empty()),
             (Self::NEW, has_harness && prove_fix && spec.definition.reports_tests()),
         ];
         let wanted = wanted.into_iter().filter(|(_, is_wanted)| *is_wanted && spec.authoritative);
@@ -47,14 +76,19 @@ impl Extra {
     }
 
     /// The changes that lead from the base to this tree.
-    pub fn changes(self, harness: &Globs, changes: &[Change]) -> Vec<Change> {
+    pub fn changes(
+        self,
+        harness: &Globs,
+        base: Option<&Manifest>,
+        changes: &[Change],
+    ) -> Vec<Change> {
         let Self::Harness(which) = self else { return Vec::new() };
-        let is_touching = |change: &&Change| harness.is_touched_by(&change.path, change.mode);
+
         // Where a folder became a file or a link, or the reverse, both halves go the same way:
         // no tree can hold a path and something below it.
-        let above: HashSet<&Path> = changes
-            .iter()
-            .filter(is_touching)
+        let above: HashSet<&Path> = harness
+            .touched(base, changes)
+            .into_iter()
             .flat_map(|change| change.path.as_path().ancestors())
             .collect();
         let paths = changes.iter().map(|change| change.path.as_path());
@@ -69,6 +103,6 @@ impl Extra {
     }
 
     pub fn tree(self, harness: &Globs, base: &Manifest, changes: &[Change]) -> Manifest {
-        base.with(&self.changes(harness, changes))
+        base.with(&self.changes(harness, Some(base), changes))
     }
 }

@@ -161,6 +161,8 @@ struct Raised<'a> {
     tree: Digest,
     decides: bool,
     is_pre_existing: bool,
+    /// Its scanner's status was 1, so it blocks whatever its severity.
+    failed_scan: bool,
     note: Option<(&'a Note, &'a Entry<'a>)>,
 }
 
@@ -174,6 +176,7 @@ fn scanned<'a>(run: &Run<'_>, runs: &Runs<'_>, decides: bool) -> Vec<Raised<'a>>
             tree,
             decides,
             is_pre_existing,
+            failed_scan: run.is_judged_by_findings,
             note: None,
         })
         .collect()
@@ -203,12 +206,13 @@ fn raised<'a>(
             tree: entry.tree.digest,
             decides: true,
             is_pre_existing: false,
+            failed_scan: false,
             note: note.map(|note| (note, entry)),
         }));
     }
     for (spec, tree) in checks.filter_map(|spec| Some((spec, context.candidate.tree()?))) {
         // Without a base nothing is known to be new, and `base-not-pinned` refuses already.
-        let is_undecided = context.policy.findings.only_new && context.pinned.is_none();
+        let is_undecided = context.policy.findings.only_new && context.lacks_base();
         for platform in spec.each_platform().filter(|_| !spec.definition.sarif.is_empty()) {
             let runs = Runs::new(context, spec, platform);
             // Excusing a run does not waive what it found.
@@ -227,11 +231,14 @@ fn raised<'a>(
             tree,
             decides,
             is_pre_existing: false,
+            failed_scan: false,
             note: None,
         }));
     }
     // Several runs may report one finding; the worst that any says of it stands.
-    all.sort_by_key(|raised| (raised.is_pre_existing, std::cmp::Reverse(raised.finding.severity)));
+    all.sort_by_key(|raised| {
+        (raised.is_pre_existing, std::cmp::Reverse(raised.finding.severity), !raised.failed_scan)
+    });
     let mut seen = HashSet::new();
     all.retain(|Raised { finding, .. }| {
         let placeless = finding.path.as_ref().filter(|path| is_placeless(path, finding.line));
@@ -325,11 +332,18 @@ impl Raised<'_> {
             }
             _ if self.is_pre_existing => finding.status = FindingStatus::PreExisting,
             Some(Err(reason)) => finding.detail = Some(reason),
+            None if finding.source != "review"
+                && context.policy.findings.only_new
+                && context.compared.is_some_and(|base| !base.is_pinned) =>
+            {
+                finding.detail =
+                    Some("`only_new` lets an old finding through only with --base".into());
+            }
             None => {}
         }
         finding.blocking = self.decides
             && finding.status == FindingStatus::Open
-            && finding.severity >= context.policy.findings.block;
+            && (self.failed_scan || finding.severity >= context.policy.findings.block);
         finding
     }
 }
@@ -341,7 +355,7 @@ pub fn judge<'a>(
     with_reviews: bool,
     notes: &mut Notes,
 ) -> Vec<Finding> {
-    if context.policy.findings.only_new && context.pinned.is_none() {
+    if context.policy.findings.only_new && context.lacks_base() {
         notes.problems.push(Problem::base_not_pinned("`only_new`"));
     }
     let mut findings = Vec::new();

@@ -2,8 +2,9 @@
 //! it leaves. What differs between the two goes to a person.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::extra::Extra;
+use super::extra::{Compared, Extra};
 use super::findings::blocking_in;
 use super::notes::Notes;
 use super::pairing::{is_module_of, unpaired};
@@ -12,6 +13,7 @@ use super::status::Runs;
 use super::verdict::{Code, ConcernKind, Finding, Problem, Requirement, RunResult};
 use crate::format::predicate::{Ending, TestCounts, Tests, is_placeless};
 use crate::format::text::{clip, count, few};
+use crate::format::{Change, ChangeKind, TreePath};
 
 /// The most tests that a verdict lists as fixed.
 const LISTED: usize = 100;
@@ -34,12 +36,15 @@ fn executed(tests: &Tests) -> Vec<&str> {
 /// `base-not-pinned`, or `missing-check` for an extra run.
 pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
     let Runs { context, spec, .. } = runs;
-    let Some(pinned) = context.pinned else {
-        let keys = [("harness", !spec.harness.is_empty()), ("diff", spec.definition.diff)];
+    let Some(base) = context.compared else {
+        let keys = [
+            ("harness", !spec.harness.is_empty() && context.lacks_base()),
+            ("diff", spec.definition.diff),
+        ];
         let (key, _) = keys.into_iter().find(|(_, is_set)| *is_set)?;
         return Some(Problem::base_not_pinned(&format!("`{key}` of check `{label}`")));
     };
-    for extra in Extra::of(spec, context.policy, pinned.changes, pinned.prove_fix) {
+    for extra in Extra::of(spec, context.policy, base) {
         let site = context.site(extra, spec)?;
         if !runs.reliable_on(site).is_empty() {
             continue;
@@ -47,10 +52,14 @@ pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
         let why = runs.on(site).into_iter().filter_map(|run| runs.unreliable_on(site, run)).max();
         let why = why.map(|(_, reason)| format!(": {reason}")).unwrap_or_default();
         let flag = if extra == Extra::NEW { " --prove-fix" } else { "" };
+        // `check` infers the same base, unless it would inherit one that was named.
+        let is_named =
+            base.is_pinned || context.history.base().is_some_and(|base| base.inferred.is_none());
+        let option = if is_named { format!(" --base {}", base.commit) } else { String::new() };
         return Some(Problem::new(
             Code::MissingCheck,
             format!("check `{label}` has no reliable run on {extra}{why}"),
-            runs.rerun_with(&format!(" --base {}{flag}", pinned.commit)),
+            runs.rerun_with(&(option + flag)),
         ));
     }
     None
@@ -59,12 +68,44 @@ pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
 /// `test-removed` and `test-edited`. Any run can raise them, reliable or not.
 pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     let Runs { context, spec, .. } = runs;
-    if spec.harness.is_empty() || !spec.authoritative || context.pinned.is_none() {
+    if spec.harness.is_empty() || !spec.authoritative {
         return;
     }
-    let on_base = runs.on(&context.base);
+    let Some(base) = context.compared else {
+        if context.is_first {
+            removed(runs, &[], &mut Raised { notes, paths: Arc::default() });
+            edited_after_failure(runs, notes);
+        }
+        return;
+    };
+    let mut changed = base.in_harness(spec);
+    if changed.is_empty() {
+        changed.extend(base.edits());
+    }
+    let notes = &mut Raised { notes, paths: changed.iter().map(|it| it.path.clone()).collect() };
+    let site = context.site(Extra::OLD, spec);
+    let mut on_base = runs.on(&context.base);
+    let reliable = runs.reliable_on(&context.base);
+    // Without the base's own list, nothing shows that every test is still there.
+    if let Some(run) = reliable.last().filter(|_| spec.definition.reports_tests())
+        && !reliable.iter().any(|run| has_list(run))
+    {
+        if base.is_pinned {
+            let why = clip(&run.reason(), 300);
+            let message = format!(
+                "the base's tests could not all be listed, so a removed one would not show: {why}"
+            );
+            notes.concern(ConcernKind::TestRemoved, format!("check:{}", spec.name), message);
+        } else {
+            // Mending a broken build is everyday work, and the old harness lists the old tests.
+            on_base.extend(site.into_iter().flat_map(|site| runs.on(site)));
+        }
+    }
     let removed = removed(runs, &on_base, notes);
-    let Some(site) = context.site(Extra::OLD, spec) else { return };
+    let Some(site) = site else { return };
+    if !base.is_pinned && has_no_tests(runs, base) {
+        return edited_after_failure(runs, notes.notes);
+    }
     let mut now = runs.here.clone();
     now.retain(|run| run.result != RunResult::Infrastructure);
     // What is true of the candidate too is no concern, but only its trusted runs can say so.
@@ -75,8 +116,66 @@ pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     }
 }
 
+/// Raises the concerns of one check, each with the changed files that a person should read.
+struct Raised<'a> {
+    notes: &'a mut Notes,
+    paths: Arc<[TreePath]>,
+}
+
+impl Raised<'_> {
+    fn concern(&mut self, kind: ConcernKind, subject: impl ToString, message: String) {
+        self.notes.concern_in(Arc::clone(&self.paths), kind, subject, message);
+    }
+}
+
+fn has_list(run: &Run<'_>) -> bool {
+    run.check.ending.is_its_own() && run.tests().is_some() && run.check.faults.is_empty()
+}
+
+/// Whether the change brings a check its first tests, so that there were none to weaken.
+fn has_no_tests(runs: &Runs<'_>, base: Compared<'_>) -> bool {
+    let on_base = runs.on(&runs.context.base);
+    let executed = |run: &&Run<'_>| run.tests().map_or(0, |tests| tests.counts.executed());
+    if on_base.iter().any(|run| run.passed() || executed(run) > 0) {
+        return false;
+    }
+    let reliable = runs.reliable_on(&runs.context.base);
+    let only_adds = base.in_harness(runs.spec).iter().all(|it| it.kind == ChangeKind::Created);
+    let mut files = base.manifest.iter().flat_map(|manifest| manifest.entries());
+    reliable.iter().any(|run| has_list(run) && run.check.detour.is_none())
+        || (only_adds && !files.any(|entry| runs.spec.harness.covers(&entry.path)))
+}
+
+/// `test-edited`, where there are no old tests to run: an attempt in which the check failed was
+/// followed by a change to nothing but its harness.
+fn edited_after_failure(runs: &Runs<'_>, notes: &mut Notes) {
+    let Runs { context, spec, .. } = runs;
+    let own = context.runs_of(&spec.name).iter().filter(|run| !run.check.is_extra());
+    let failures = own.filter(|run| run.failed() && !run.is_excused());
+    let red: HashSet<_> = failures.map(Run::tree).collect();
+    let trees = context.history.seals.iter().filter(|sealed| red.contains(&sealed.tree.digest));
+    let after: HashSet<_> = trees.map(|sealed| sealed.record.id).collect();
+    for sealed in &context.history.seals {
+        let is_next = sealed.seal.previous.iter().any(|id| after.contains(id));
+        let Some(changes) = sealed.seal.since_previous.as_ref().filter(|_| is_next) else {
+            continue;
+        };
+        let touched = spec.harness.touched(None, &changes.items);
+        if touched.len() < changes.items.len() {
+            continue;
+        }
+        for Change { path, .. } in touched.into_iter().filter(|it| it.kind != ChangeKind::Created) {
+            let message = format!(
+                "check `{}`: it failed, and then only its tests changed; no commit holds the old ones to try",
+                spec.name
+            );
+            notes.concern_in([path.clone()].into(), ConcernKind::TestEdited, path, message);
+        }
+    }
+}
+
 /// Returns the tests of the base that the candidate does not execute.
-fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Notes) -> HashSet<&'a str> {
+fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) -> HashSet<&'a str> {
     let name = &runs.spec.name;
     let earlier = runs.context.runs_of(name).iter().filter(|run| {
         !run.is_excused()
@@ -123,20 +222,6 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Notes) -> Hash
         }
     }
 
-    // Without the base's own list, nothing shows that every test is still there.
-    let has_list = |run: &&Run<'_>| {
-        run.check.ending.is_its_own() && run.tests().is_some() && run.check.faults.is_empty()
-    };
-    let reliable = runs.reliable_on(&runs.context.base);
-    if let Some(run) = reliable.last().filter(|_| runs.spec.definition.reports_tests())
-        && !reliable.iter().any(has_list)
-    {
-        let why = clip(&run.reason(), 300);
-        let message = format!(
-            "the base's tests could not all be listed, so a removed one would not show: {why}"
-        );
-        notes.concern(ConcernKind::TestRemoved, format!("check:{name}"), message);
-    }
     gone
 }
 
@@ -147,7 +232,7 @@ fn edited_tests(
     now: &[&Run<'_>],
     on_base: &[&Run<'_>],
     removed: &HashSet<&str>,
-    notes: &mut Notes,
+    notes: &mut Raised<'_>,
 ) {
     let Some(tests) = old.tests() else { return };
     let mut raise = |test: &str, fate: &str| {
@@ -178,7 +263,7 @@ fn edited_tests(
 }
 
 /// The ways in which the check as a whole falls short under the old harness, and only there.
-fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut Notes) {
+fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut Raised<'_>) {
     let subject = format!("check:{}", runs.spec.name);
     let names_tests = old.tests().is_some_and(|tests| !tests.failed.is_empty());
     let falls_short = !old.passed() && (!names_tests || old.beyond_tests);
@@ -209,7 +294,7 @@ fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut No
 /// `unproven-fix`: some test that passes on the candidate must fail on the new-harness tree.
 pub fn fix<'a>(
     all: impl Iterator<Item = &'a Runs<'a>>,
-    is_pinned: bool,
+    has_base: bool,
     notes: &mut Notes,
 ) -> Requirement {
     let mut requirement =
@@ -243,7 +328,7 @@ pub fn fix<'a>(
     }
     requirement.fixed.sort();
     requirement.fixed.dedup();
-    let problem = if !is_pinned {
+    let problem = if !has_base {
         Some(Problem::base_not_pinned("--prove-fix"))
     } else if !has_harness {
         let message = "no check has both a `harness` and per-test results, so none can show a fix";

@@ -202,6 +202,12 @@ impl<'a> History<'a> {
         self.head()?.seal.base.as_ref()
     }
 
+    /// Whether the newest seal was made before any commit, and no earlier one says otherwise.
+    pub fn has_no_commit(&self) -> bool {
+        self.head().is_some_and(|head| head.seal.no_history)
+            && self.seals.iter().all(|sealed| sealed.seal.base.is_none())
+    }
+
     /// Whether what an earlier seal says may be believed in the candidate's favour.
     pub fn trusts(&self, sealed: Sealed<'_>) -> bool {
         sealed.record.is_trusted(self.policy) && !sealed.record.is_foreign(self.repository)

@@ -26,6 +26,7 @@ mod site;
 mod verdict;
 
 // The rules.
+mod amendment;
 mod artifacts;
 mod attestations;
 mod chain;
@@ -49,8 +50,9 @@ pub mod download;
 mod tests;
 mod views;
 
+pub use amendment::is_approved;
 pub use context::{Candidate, Context, Pinned};
-pub use extra::Extra;
+pub use extra::{Compared, Extra};
 pub use findings::{obstacle, reported, resolvable};
 pub use history::{History, Sealed, ancestors};
 pub use ids::review_finding_id;
@@ -76,26 +78,34 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     let notes = &mut Notes::default();
 
     // §1. Chain
-    let repository = request.repository.as_ref().or(policy.repository.as_ref());
-    let history = History::sealed(evidence, policy, repository);
+    let history = History::sealed(evidence, policy, request.repository(policy));
     chain::judge(&history, evidence, policy, request, notes)?;
     let head = history.head();
 
     // §2. Subject and base
     let doubt = head.and_then(|head| chain::later_doubt(evidence, head));
     let known = subject::judge(head, doubt, request, notes);
-    let pinned = request.base.as_ref().zip(known.changes.as_deref()).map(|(base, changes)| {
-        Pinned { commit: &base.commit, base: &base.manifest, changes, prove_fix: request.prove_fix }
-    });
-    let tree = head.map(|head| head.tree.digest);
-    let candidate = Candidate { tree, manifest: known.manifest.as_deref(), pinned };
+    let read = request.base.as_ref().zip(known.changes.as_deref());
+    let read = read.map(|(base, changes)| Pinned::new(base, changes, request.prove_fix).into());
+    // With no repository to infer a base from, the seal says what its signer found.
+    let asks_seal =
+        policy.default_branch.is_some() && request.base.is_none() && !request.has_history;
+    let candidate = Candidate {
+        tree: head.map(|head| head.tree.digest),
+        manifest: known.manifest.as_deref(),
+        base: read.or_else(|| subject::sealed_base(history.base().filter(|_| asks_seal)?, request)),
+        is_first: asks_seal && history.has_no_commit(),
+    };
     let context = Context::new(policy, &history, request.now, candidate);
     views::warnings::add(policy, evidence, notes);
 
     // §3. Required checks, each by §4, One run, and §5, Status of a check. The rules on edits wait
     // for these, since they rest on the runs that count.
-    let base = pinned.map(|pinned| pinned.base);
-    let selection = policy.select(context.changes(), base, &request.policy_paths);
+    let (edited, base) = (context.edits(), context.compared.and_then(|base| base.manifest));
+    let mut selection = policy.select(edited.as_deref(), base, &request.policy_paths);
+    if context.pinned().is_none() {
+        selection.widen(policy);
+    }
     views::warnings::empty_scopes(&selection, notes);
     let judged: Vec<_> =
         policy.checks.iter().flat_map(|spec| checks::judge(&context, spec)).collect();
@@ -105,7 +115,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
 
     // §6. Claims, reviews and attestations. Reviews come after all else that raises a concern (§8).
     requirements.extend(claims::judge(&context, notes));
-    requirements.extend(reviews::judge(&context, notes));
+    requirements.extend(reviews::judge(&context, request.is_amendment, notes));
     requirements.extend(attestations::judge(&context, evidence, request, &checks, notes));
 
     // §7. Findings
@@ -114,7 +124,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     // §8. The proof of a fix
     if request.prove_fix {
         let runs = checks.iter().map(|check| &check.runs);
-        requirements.push(harness::fix(runs, context.pinned.is_some(), notes));
+        requirements.push(harness::fix(runs, context.compared.is_some(), notes));
     }
 
     // §9. Artifacts
@@ -131,7 +141,12 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
         attempt: head.map(|head| head.seal.attempt),
         task: head.map(|head| head.seal.meta.task.clone()),
         repository: head.and_then(|head| Some(head.repository()?.to_string())),
-        base: history.base().map(|base| base.commit.clone()),
+        base: context
+            .compared
+            .filter(|base| !base.is_pinned)
+            .map(|base| base.commit)
+            .or(history.base().map(|base| &base.commit))
+            .cloned(),
         now: request.now,
         verifier: Program::THIS,
         subject: head

@@ -1,8 +1,10 @@
 //! Where the rules put what they find, and the one step from there to an outcome.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::verdict::{Code, Concern, ConcernKind, Outcome, Problem, Requirement, Status, Warning};
+use crate::format::TreePath;
 
 /// What the rules have found so far.
 #[derive(Debug, Default)]
@@ -27,10 +29,22 @@ impl Notes {
         subject: impl ToString,
         message: impl Into<String>,
     ) {
+        self.concern_in(Arc::default(), kind, subject, message);
+    }
+
+    /// A concern that a person judges by reading `paths`.
+    pub fn concern_in(
+        &mut self,
+        paths: Arc<[TreePath]>,
+        kind: ConcernKind,
+        subject: impl ToString,
+        message: impl Into<String>,
+    ) {
         self.concerns.insert(Concern {
             kind,
             subject: subject.to_string(),
             message: message.into(),
+            paths,
         });
     }
 

@@ -59,9 +59,51 @@ pub fn is_module_of(name: &str, found: &[&str]) -> bool {
     !module.is_empty() && found.iter().any(holds)
 }
 
+/// Whether a failed entry stands for a module or class that did not load, and not for a test.
+pub fn is_load_failure(name: &str) -> bool {
+    // unittest, Jest, JUnit 4 and 5, gotestsum, and RSpec.
+    const PHRASES: [&str; 6] = [
+        "unittest.loader._FailedTest",
+        "Test suite failed to run",
+        "initializationError",
+        "[build failed]",
+        "[setup failed]",
+        "error occurred while loading",
+    ];
+    const SCRIPTS: [&str; 9] = ["py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+    // pytest gives every test a class, and a module none. Vitest names the entry after its file.
+    let is_module = name.strip_prefix("pytest::").is_some_and(|rest| !rest.contains("::"));
+    let (suite, own) = name.rsplit_once("::").unwrap_or((name, name));
+    let is_file = suite.ends_with(own)
+        && !own.contains(' ')
+        && own.rsplit_once('.').is_some_and(|(_, ending)| SCRIPTS.contains(&ending));
+    is_module || is_file || PHRASES.iter().any(|phrase| name.contains(phrase))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_for_a_module_that_did_not_load_is_told_from_a_test() {
+        for name in [
+            "pytest::tests.test_a",
+            "a.test.ts::a.test.ts",
+            "src/a.test.js",
+            "s::unittest.loader._FailedTest::test_a",
+            "CartTest::initializationError",
+        ] {
+            assert!(is_load_failure(name), "{name}");
+        }
+        for name in [
+            "pytest::tests.test_a::test_x",
+            "a.test.ts::adds",
+            "a.test.js > serves app.js",
+            "s::test_a",
+        ] {
+            assert!(!is_load_failure(name), "{name}");
+        }
+    }
 
     fn lost<'a>(wanted: &'a str, found: &str) -> Vec<&'a str> {
         unpaired(wanted.split(' ').collect(), found.split(' ').collect())

@@ -181,7 +181,7 @@ impl Examiner<'_> {
         let mut record = Record {
             id: envelope.id(),
             line,
-            content: self.content(statement, !signatures.is_empty() || !waiting.is_empty())?,
+            content: self.content(statement)?,
             signatures,
             holders,
             waiting,
@@ -207,7 +207,6 @@ impl Examiner<'_> {
     fn content(
         &self,
         mut statement: Statement<Option<&serde_json::value::RawValue>>,
-        signed: bool,
     ) -> Result<Content> {
         if !statement.is_attestry() {
             let rules = self
@@ -215,10 +214,8 @@ impl Examiner<'_> {
                 .attestations
                 .iter()
                 .filter(|rule| rule.predicate_type == statement.predicate_type);
-            // A parsed predicate is many times the size of its text. A stranger's is worth that only
-            // where it can refuse.
-            let tested = (signed || self.policy.version >= 2)
-                && rules.clone().any(|rule| !rule.expect.is_empty());
+            // A parsed predicate is many times the size of its text.
+            let tested = rules.clone().any(|rule| !rule.expect.is_empty());
             let predicate =
                 if tested { json::parse(statement.predicate_json())? } else { Value::Null };
             let unmet = rules.map(|rule| {

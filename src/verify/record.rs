@@ -239,10 +239,6 @@ impl Evidence {
             }
             Entry::Occupied(place) => {
                 let known = Arc::make_mut(place.into_mut());
-                // Only a line with a valid signature was examined in full.
-                if known.signatures.is_empty() && known.waiting.is_empty() {
-                    known.content = record.content;
-                }
                 known.signatures.extend(record.signatures);
                 known.holders.extend(record.holders);
                 known.waiting.extend(record.waiting);

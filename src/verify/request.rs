@@ -1,8 +1,10 @@
 //! What the caller asks about, and what it pins.
 
 use crate::error::{Error, Result};
-use crate::format::predicate::Seal;
-use crate::format::{CommitId, Digest, Manifest, RecordId, Repository, Time, Tree, TreePath};
+use crate::format::predicate::{Base, Inference, Seal};
+use crate::format::{
+    Change, CommitId, Digest, Manifest, RecordId, Repository, Time, Tree, TreePath,
+};
 use crate::policy::{Globs, Policy, PolicyPaths};
 
 /// One way in which the caller names the candidate.
@@ -44,10 +46,20 @@ impl Artifact {
     }
 }
 
-/// The base that the caller named, as read from the repository.
+/// The base, as read from the repository.
 pub struct PinnedBase {
     pub commit: CommitId,
     pub manifest: Manifest,
+    /// `None` if the caller named it. An inferred base only adds demands.
+    pub inferred: Option<Inference>,
+}
+
+impl PinnedBase {
+    /// What a record says of it.
+    pub fn with_changes(&self, changes: Vec<Change>) -> Base {
+        let base = Base::new(self.commit.clone(), &self.manifest, changes);
+        Base { inferred: self.inferred.clone(), ..base }
+    }
 }
 
 /// Finds the manifest of a sealed tree. What it returns is checked against the tree's digest.
@@ -59,10 +71,17 @@ pub struct Request<'a> {
     pub artifacts: Vec<Artifact>,
     pub base: Option<PinnedBase>,
     pub task: Option<String>,
+    /// Whether a subject was read from a repository with commits, which then is the only source of
+    /// a base.
+    pub has_history: bool,
     pub repository: Option<Repository>,
+    /// The address of the checkout's remote, where the evidence must agree with it.
+    pub origin: Option<Repository>,
     pub head: Option<RecordId>,
     pub extends: Option<RecordId>,
     pub policy_paths: PolicyPaths,
+    /// The change is to nothing but the policy, and was approved under the one that it replaces.
+    pub is_amendment: bool,
     /// Every changed path must match one of these, besides `[edits] only`.
     pub only: Option<Globs>,
     /// The change must turn a failing test into a passing one.
@@ -83,7 +102,10 @@ impl Request<'_> {
             artifacts: Vec::new(),
             base: None,
             task: None,
+            has_history: false,
             repository: None,
+            origin: None,
+            is_amendment: false,
             head: None,
             extends: None,
             policy_paths: PolicyPaths::default(),
@@ -93,6 +115,11 @@ impl Request<'_> {
             ignored: Vec::new(),
             recall: None,
         }
+    }
+
+    /// The repository that the evidence must be for.
+    pub fn repository<'a>(&'a self, policy: &'a Policy) -> Option<&'a Repository> {
+        self.repository.as_ref().or(policy.repository.as_ref()).or(self.origin.as_ref())
     }
 
     pub(super) fn require_subject(&self) -> Result<()> {
@@ -105,7 +132,7 @@ impl Request<'_> {
 
     pub(super) fn pinned(&self, policy: &Policy) -> Vec<&'static str> {
         let pins = [
-            ("base", self.base.is_some()),
+            ("base", self.base.as_ref().is_some_and(|base| base.inferred.is_none())),
             ("head", self.head.is_some()),
             ("extends", self.extends.is_some()),
             ("task", self.task.is_some()),

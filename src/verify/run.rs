@@ -4,7 +4,7 @@ use super::history::Entry;
 use super::resolutions::Excusal;
 use super::verdict::RunResult;
 use crate::format::predicate::{Assumption, Check, Definition, Ending, Phase, Reads, Tests};
-use crate::format::text::{count, few};
+use crate::format::text::{clip, count, few};
 use crate::format::{Digest, RecordId, Subject, TreePath};
 use crate::policy::{Allowance, CheckSpec, Expectation, Globs, Policy, test_matches};
 
@@ -29,6 +29,8 @@ pub struct Run<'a> {
     pub reasons: Vec<String>,
     /// Whether it failed in some way besides its exit status and failing tests.
     pub beyond_tests: bool,
+    /// Whether it is a scan that exited 1 for its findings, which then decide in its place.
+    pub is_judged_by_findings: bool,
     pub writes: Writes<'a>,
 }
 
@@ -53,6 +55,7 @@ impl<'a> Run<'a> {
             result,
             reasons,
             beyond_tests,
+            is_judged_by_findings: exited_for_findings(check, defined),
             writes,
         }
     }
@@ -78,7 +81,7 @@ impl<'a> Run<'a> {
         self.result == RunResult::Failed
     }
 
-    /// A run in a copy that may have loaded the work tree's code says nothing against the copy's.
+    /// A run that used another tree's code or dependencies says nothing against its own.
     pub fn failed_on_its_tree(&self) -> bool {
         self.failed() && self.check.detour.is_none()
     }
@@ -107,7 +110,22 @@ impl<'a> Run<'a> {
     }
 
     pub fn reason(&self) -> String {
-        self.reasons.join("; ")
+        let origin = self.check.carried.as_ref().map(|from| {
+            format!(
+                " (first recorded as run {} of the task `{}`)",
+                from.id.short(),
+                clip(&from.task, 100)
+            )
+        });
+        self.reasons.join("; ") + &origin.unwrap_or_default()
+    }
+
+    /// Whether its recorder was killed, and nothing is known of how it went.
+    pub fn is_interrupted(&self) -> bool {
+        const SIGKILL: i32 = 9;
+        self.check.imported
+            && self.check.ending == Ending::Cancelled { signal: SIGKILL }
+            && !self.failed()
     }
 
     /// Why it is not reliable, whatever its age and platform.
@@ -219,12 +237,7 @@ fn failed_step(check: &Check, phases: &[Phase]) -> Option<String> {
         .steps
         .iter()
         .find(|step| phases.contains(&step.phase) && !step.ending.is_success())?;
-    Some(format!(
-        "its {} `{}` {}",
-        step.phase,
-        crate::format::text::clip(&step.command.to_string(), 80),
-        step.ending
-    ))
+    Some(format!("its {} `{}` {}", step.phase, clip(&step.command.to_string(), 80), step.ending))
 }
 
 fn missing_steps(check: &Check, definition: &Definition) -> Option<String> {
@@ -258,7 +271,16 @@ fn exit_failure(check: &Check, spec: Option<&CheckSpec>) -> Option<String> {
         }
         _ => false,
     };
-    (!good).then(|| format!("it {}", check.ending))
+    (!good && !exited_for_findings(check, spec)).then(|| format!("it {}", check.ending))
+}
+
+fn exited_for_findings(check: &Check, spec: Option<&CheckSpec>) -> bool {
+    spec.is_some_and(|spec| spec.is_bare_scanner)
+        && check.ending == Ending::Exited { code: 1 }
+        && check
+            .scan
+            .as_ref()
+            .is_some_and(|scan| scan.incomplete.is_none() && !scan.findings.is_empty())
 }
 
 fn is_exit(expectation: &str) -> bool {

@@ -20,11 +20,11 @@ fn key<'a>(found: &'a ScanFinding, path: Option<&'a str>) -> Key<'a> {
 pub fn pre_existing(run: &Run<'_>, runs: &Runs<'_>) -> Vec<bool> {
     let found = run.check.scan.as_ref().map_or(&[][..], |scan| &scan.findings);
     let mut best = vec![false; found.len()];
-    let pinned = runs.context.pinned.filter(|_| runs.context.policy.findings.only_new);
+    let pinned = runs.context.pinned().filter(|_| runs.context.policy.findings.only_new);
     let Some(pinned) = pinned.filter(|_| !found.is_empty()) else { return best };
-    for scan in
-        runs.reliable_on(&runs.context.base).iter().filter_map(|run| run.check.scan.as_ref())
-    {
+    let on_base =
+        runs.reliable_on(&runs.context.base).into_iter().filter(|run| run.check.detour.is_none());
+    for scan in on_base.filter_map(|run| run.check.scan.as_ref()) {
         let old = pair(found, &scan.findings, pinned.changes);
         let count = |flags: &[bool]| flags.iter().filter(|is_old| **is_old).count();
         if count(&old) > count(&best) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::context::Context;
 use super::counterparts::{Cases, most_failed};
+use super::pairing::is_load_failure;
 use super::resolutions::how_to_resolve;
 use super::run::{Run, Writes, reports};
 use super::site::Site;
@@ -164,6 +165,16 @@ impl<'a> Runs<'a> {
 
     fn mutated(&self) -> Option<Ruling> {
         let paths = self.forbidden_writes()?;
+        let mut writers =
+            self.here.iter().filter(|run| matches!(run.writes, Writes::Forbidden(_))).peekable();
+        if writers.peek().is_some() && writers.all(|run| run.check.tree_after == Some(run.tree())) {
+            let detail = format!(
+                "it rewrote {} and put it back, so it may have tested other content than the tree's",
+                few(paths)
+            );
+            let fix = "make the check work on a copy of that file; then attestry check".into();
+            return Some((Status::Mutated, Some(detail), Some((Code::TreeMutated, fix))));
+        }
         let what =
             if paths.is_empty() { "in a way that could not be listed".into() } else { few(paths) };
         let fix = "add what it writes to .gitignore, or to `may_write` if it is a formatter; then attestry check".into();
@@ -236,8 +247,13 @@ impl<'a> Runs<'a> {
     }
 
     fn failing(&self) -> Option<Ruling> {
-        let refuse =
-            |status, detail| Some((status, Some(detail), Some((Code::CheckFailed, self.remedy()))));
+        let refuse = |status, detail| {
+            Some((
+                status,
+                Some(detail),
+                Some((Code::CheckFailed, self.remedy() + &self.hidden_files())),
+            ))
+        };
         let lost = self.lost_tests(&self.here);
         if !lost.is_empty() {
             return refuse(
@@ -274,6 +290,18 @@ impl<'a> Runs<'a> {
             1 => refuse(Status::Failed, reason),
             times => refuse(Status::Reproduced, format!("{reason} ({times} runs failed)")),
         }
+    }
+
+    /// How to let in what a run's sandbox hid, as the end of a fix.
+    fn hidden_files(&self) -> String {
+        let run = self.here.iter().rfind(|run| !run.passed());
+        let hidden = run.map_or(&[][..], |run| &run.check.hidden.items);
+        let Some(first) = hidden.first() else { return String::new() };
+        format!(
+            ". Its sandbox hid these git-ignored paths: {}. If it needs one, commit that, or give the check  use_ignored = [{:?}]  or  sandbox = false",
+            few(hidden),
+            first.to_string()
+        )
     }
 
     fn remedy(&self) -> String {
@@ -323,12 +351,20 @@ impl<'a> Runs<'a> {
         };
         if !self.spec.allows(Allowance::PreExisting) {
             Some("")
-        } else if self.context.pinned.is_none() {
+        } else if self.context.pinned().is_none() {
             Some(", which `allow` accepts only with --base")
         } else if self.context.base_tree() == self.context.candidate.tree() {
             Some(", but the candidate is the base")
         } else if base.is_empty() || self.reliable(&self.here, RunResult::Failed).is_empty() {
             Some(", but not by fresh runs that an allowed signer made")
+        } else if failed
+            .iter()
+            .filter_map(|run| run.tests())
+            .any(|tests| tests.failed.iter().any(is_load_failure))
+        {
+            Some(
+                ", but a module that does not load is never an old failure, since none of its tests ran",
+            )
         } else if !failed.iter().all(nothing_new) {
             Some(", but per-test results do not show that nothing new fails")
         } else {
@@ -338,7 +374,7 @@ impl<'a> Runs<'a> {
 
     fn infrastructure(&self) -> Option<Ruling> {
         let run = self.here.iter().rfind(|run| run.result == RunResult::Infrastructure)?;
-        let fix = format!("repair what stopped it, then {}", self.rerun());
+        let fix = format!("repair what stopped it, then {}{}", self.rerun(), self.hidden_files());
         Some((Status::Infrastructure, Some(run.reason()), Some((Code::InfrastructureFailure, fix))))
     }
 

@@ -3,10 +3,12 @@
 
 use std::borrow::Cow;
 
+use super::extra::Compared;
 use super::history::Sealed;
 use super::notes::Notes;
 use super::request::{Named, PinnedBase, Request};
 use super::verdict::{Code, Problem};
+use crate::format::predicate::Base;
 use crate::format::text::few;
 use crate::format::{Change, Manifest, Subject};
 
@@ -60,13 +62,29 @@ pub fn judge<'a>(
     }
 
     let Some(pinned) = &request.base else { return Known { manifest, changes: None } };
-    if let Some(message) = base_mismatch(pinned, head, manifest.is_some()) {
+    // A seal may name any base where none is pinned. The runs that an inferred one asks for decide.
+    if pinned.inferred.is_none()
+        && let Some(message) = base_mismatch(pinned, head, manifest.is_some())
+    {
         let fix = format!("attestry seal --base {}", pinned.commit);
         notes.problem(Code::BaseMismatch, message, fix);
     }
     let candidate = manifest.as_deref().or(read.first().copied());
     let changes = candidate.map(|candidate| pinned.manifest.changes_and(candidate, stored_anew));
     Known { manifest, changes }
+}
+
+/// A seal's base, for a caller who has no repository to infer one from.
+pub fn sealed_base<'a>(base: &'a Base, request: &Request<'_>) -> Option<Compared<'a>> {
+    Some(Compared {
+        commit: &base.commit,
+        tree: base.tree,
+        manifest: None,
+        changes: base.changes.whole()?,
+        inferred: base.inferred.as_ref(),
+        is_pinned: false,
+        prove_fix: request.prove_fix,
+    })
 }
 
 /// The candidate as the verdict names it. After a squash or a rebase two commits have one tree,

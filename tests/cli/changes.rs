@@ -83,14 +83,16 @@ fn a_candidate_cannot_loosen_its_own_gate() {
     let base = project.head();
     project.write("src/a.txt", "broken\n");
     project.policy(PASSING);
-    gate(&project, &base).refused(&["out-of-scope"]).says("attestry.toml");
+    gate(&project, &base).refused(&["needs-review", "out-of-scope"]).says("attestry.toml");
     project.verify(&[]).verified();
     project.verify(&["--policy-from", &base]).refused(&["definition-mismatch"]);
     project.check(&["--policy-from", &base]).exits(1);
 
     project.write("src/a.txt", "one more\n");
     project.check(&["--policy-from", &base]).ok();
-    project.verify(&["--policy-from", &base, "--base", &base]).verified();
+    project.verify(&["--policy-from", &base, "--base", &base]).refused(&["needs-review"]);
+    project.git(&["checkout", "attestry.toml"]);
+    gate(&project, &base).verified();
 }
 
 #[test]
@@ -107,7 +109,7 @@ fn the_files_that_a_policy_names_come_from_its_commit_too() {
     project.verify(&["--policy", "ci/gate.toml"]).verified();
     project
         .verify(&["--policy", "ci/gate.toml", "--base", &base])
-        .refused(&["out-of-scope"])
+        .refused(&["needs-review", "out-of-scope"])
         .says("keys/ci.pub");
     assert!(project.verify(&["--policy-from", &from]).codes("problems").contains(&"no-attempt"));
 
@@ -331,7 +333,7 @@ fn a_claimed_test_without_a_record_is_unsupported_and_never_run() {
         report["tests_run"][0]["command"] = json!("touch ../executed");
         report["commands_run"] = json!(["touch ../executed"]);
     });
-    assert!(verdict.verified().codes("warnings").contains(&"unsupported-claim"));
+    verdict.refused(&["needs-review"]).says("unsupported-claim");
     assert!(!work.project.home.join("executed").exists());
 }
 

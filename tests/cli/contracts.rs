@@ -210,11 +210,13 @@ fn a_candidate_cannot_weaken_or_retire_its_own_contract() {
         ORDERS.replace("- stdout jsonpath $[0].state == open", "- exit 0"),
     );
     project.check(&["--base", &base]).ok();
-    project.verify(&["--policy-from", &base, "--base", &base]).refused(&["definition-mismatch"]);
-    project.verify(&["--base", &base]).refused(&["out-of-scope"]);
+    project
+        .verify(&["--policy-from", &base, "--base", &base])
+        .refused(&["definition-mismatch", "needs-review"]);
+    project.verify(&["--base", &base]).refused(&["needs-review", "out-of-scope"]);
     project.remove("proof/orders.md");
     project.check(&[]).ok();
-    project.verify(&["--base", &base]).refused(&["out-of-scope"]);
+    project.verify(&["--base", &base]).refused(&["needs-review", "out-of-scope"]);
 }
 
 #[test]

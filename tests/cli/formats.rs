@@ -271,7 +271,7 @@ fn an_example_key_is_announced_before_the_requirements() {
     assert!(FORMATS.iter().all(|format| !report(&project, format, 0).contains("EXAMPLE KEY")));
 
     project.write("../example.pub", include_str!("../../keys-example/ci.pub"));
-    project.policy(&format!("{PASSING}{}", project.signer("example", "\"run\"")));
+    project.policy(&format!("{PASSING}{}example = true", project.signer("example", "\"run\"")));
     project.check(&[]).ok();
     for format in FORMATS {
         let text = report(&project, format, 0);

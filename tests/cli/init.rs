@@ -151,28 +151,16 @@ fn known_runners_give_per_test_results_unless_told_to_print_something_else() {
 }
 
 #[test]
-fn the_gate_has_a_copy_import_its_own_package_unless_that_may_need_a_build() {
-    for (other, is_first) in [("pyproject.toml", true), ("setup.py", false)] {
-        let project = Project::empty();
-        project.write("src/a/__init__.py", "");
-        project.write(other, "");
-        let said = project.attestry(&["init", "--gate", "--", "pytest"]);
-        assert_eq!(said.ok().stderr.matches("next:").count(), 1);
-        let policy: toml::Table = project.read("attestry.toml").parse().unwrap();
-        let path = policy["checks"]["test"].get("env").and_then(|env| env.get("PYTHONPATH"));
-        assert_eq!(path.and_then(toml::Value::as_str), is_first.then_some("src"));
-    }
-}
-
-#[test]
 fn the_gate_is_added_once_keeps_the_users_lines_and_guards_the_script() {
     let project = with(&[("test.sh", "test -s a.txt\n"), ("a.txt", "a")]);
-    project.attestry(&["init", "--", "sh", "test.sh"]).ok();
+    project.attestry(&["init", "--no-gate", "--", "sh", "test.sh"]).ok();
     let mine = format!("# mine\n{}", project.read("attestry.toml")).replace('\n', "\r\n");
     project.write("attestry.toml", &mine);
     project.attestry(&["init", "--gate"]).ok().says("no known runner");
     let gated = project.read("attestry.toml");
-    assert!(gated.starts_with(&mine) && gated.contains("approvals = 0\r\n"), "{gated}");
+    let mut lines = gated.split_inclusive('\n');
+    assert!(mine.split_inclusive('\n').all(|own| lines.any(|line| line == own)), "{gated}");
+    assert!(gated.contains("approvals = 0\r\n"), "{gated}");
     project.attestry(&["init", "--gate"]).ok().says("already");
     assert_eq!(project.read("attestry.toml"), gated);
 
@@ -190,7 +178,7 @@ const JUDGE: &str = r#"base=$(git rev-parse HEAD); attestry check --base "$base"
 fn under_the_gate_a_weakened_test_goes_to_a_person_and_a_new_one_does_not() {
     let test = "from cart import TOTAL\ndef test_total(): assert TOTAL == 2\n";
     let project = with(&[("app/cart.py", "TOTAL = 2\n"), ("app/test_cart.py", test)]);
-    project.sh("cd app; attestry init -- pytest -q; attestry check").ok();
+    project.sh("cd app; attestry init --no-gate -- pytest -q; attestry check").ok();
     project.verify(&[]).verified();
     project.sh("attestry init --gate; git add -A; git commit -qm gate").ok();
     project.write("app/test_cart.py", format!("{test}def test_more(): assert TOTAL > 0\n"));

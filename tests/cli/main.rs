@@ -8,6 +8,7 @@ mod checks;
 mod concerns;
 mod confinement;
 mod contracts;
+mod defaults;
 mod encodings;
 mod faults;
 mod findings;

@@ -35,7 +35,7 @@ fn three_commands_lead_from_nothing_to_verified() {
     project.commit();
     project.verify(&["--commit", "HEAD"]).verified();
     project.write("test.sh", "true\n");
-    project.verify(&[]).refused(&["subject-mismatch"]).says("test.sh (modified)");
+    project.verify(&[]).refused(&["needs-review", "subject-mismatch"]).says("test.sh (modified)");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn an_objection_written_in_the_tree_is_still_about_the_checked_tree() {
         project.attestry(&[command, "said.json", "--key", key]).ok().says("move that out");
         project.remove("said.json");
         project.seal();
-        project.verify(&[]).refused(&[code]);
+        assert!(project.verify(&[]).codes("problems").contains(&code));
     }
 }
 

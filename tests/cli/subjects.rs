@@ -173,7 +173,7 @@ fn trusting_an_example_key_warns_loudly() {
     for name in ["ci", "reviewer"] {
         let key = format!("{}/keys-example/{name}", env!("CARGO_MANIFEST_DIR"));
         let project = Project::new(&format!(
-            "{PASSING}[signers.example]\nkey = '{key}.pub'\nroles = ['run', 'seal']"
+            "{PASSING}[signers.example]\nkey = '{key}.pub'\nexample = true\nroles = ['run', 'seal']"
         ));
         project.check(&["--key", &format!("{key}.key")]).ok();
         verify_raw(&project, &["--policy", "attestry.toml"])

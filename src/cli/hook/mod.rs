@@ -7,14 +7,16 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use self::guard::{Guard, Trees};
+use super::advisory::usual_base;
 use super::place::{BundleArgs, Place};
-use super::policy_file::PolicyArgs;
+use super::policy_file::{FILE_NAME, Loaded, PolicyArgs};
 use super::run::always_hidden;
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::format::json;
 use crate::format::limits::DOCUMENT;
 use crate::format::text::{self, clip, count};
+use crate::format::{TreePath, json};
+use crate::gate::base::{self, Inferred, Judged};
 use crate::gate::{Advice, Fault, Premises};
 use crate::record::{Options, advisory};
 use crate::report::inert;
@@ -75,7 +77,7 @@ fn reason(problems: &[Fault]) -> Option<String> {
         let output = problem.output.iter().filter(|_| quoted == Some(at));
         lines.extend(output.map(|line| format!("  | {line}")));
         lines.extend(problem.show.iter().map(|command| format!("  its output: {command}")));
-        lines.push(format!("  fix: {}", clip(&problem.fix, 300)));
+        lines.push(format!("  fix: {}", clip(&problem.fix, 800)));
     }
     if problems.len() > TOLD {
         let more = count(problems.len() - TOLD, "more problem");
@@ -83,6 +85,24 @@ fn reason(problems: &[Fault]) -> Option<String> {
     }
     let lines: Vec<String> = lines.iter().map(|line| inert::line(line)).collect();
     (!problems.is_empty()).then(|| lines.join("\n"))
+}
+
+/// The default branch's policy. Until it has one, a policy in the work tree that names it serves.
+fn policy_of_default_branch(place: &Place) -> Result<Option<Loaded>> {
+    let workspace = place.workspace()?;
+    let own =
+        PolicyArgs::default().required(place).ok().filter(|it| it.policy.default_branch.is_some());
+    let tip = match &own {
+        Some(Loaded { policy, .. }) => base::tip(workspace, policy, &policy.paths)?,
+        None => workspace.default_branch(None)?,
+    };
+    let Some(tip) = tip else { return Ok(own) };
+    if own.is_some()
+        && workspace.read_committed(&tip, &TreePath::new(FILE_NAME)?, DOCUMENT)?.is_none()
+    {
+        return Ok(own);
+    }
+    PolicyArgs { policy: None, policy_from: Some(tip.to_string()) }.required(place).map(Some)
 }
 
 impl Args {
@@ -134,27 +154,41 @@ impl Args {
         let tree = snapshot.manifest.digest();
         *trees = Trees { before: Some(tree), after: Some(tree) };
 
-        let branch = workspace.default_branch().ok_or_else(|| {
+        let no_branch = || {
             Error::new("the default branch is not known")
                 .with_fix("git remote set-head origin --auto, or give the hook --policy and --base")
-        });
-        let loaded = match self.policy.named(&place)? {
-            Some(loaded) => loaded,
-            None => PolicyArgs { policy: None, policy_from: Some(branch.clone()?.to_string()) }
-                .required(&place)?,
         };
-        let base = match &self.base {
-            Some(base) => workspace.resolve(base)?,
-            None => workspace.merge_base(&branch?)?,
+        let loaded = match self.policy.named(&place)? {
+            Some(_) => self.policy.required(&place)?,
+            None => policy_of_default_branch(&place)?.ok_or_else(no_branch)?,
+        };
+        let policy = &loaded.policy;
+        let named = match &self.base {
+            Some(base) => Some(workspace.resolve(base)?),
+            None => usual_base(workspace, policy)?,
+        };
+        let judged = Judged {
+            manifest: &snapshot.manifest,
+            snapshot: Some(&snapshot),
+            commit: None,
+            earlier: None,
+        };
+        let base = match &named {
+            Some(named) => Some(named.clone()),
+            None => match base::infer(workspace, policy, &policy.paths, judged)? {
+                Inferred::Found(base) => Some(base.commit),
+                Inferred::NoHistory => None,
+                Inferred::Unknown(why) => return Err(why),
+                Inferred::NotAsked => return Err(no_branch().at("there is no base")),
+            },
         };
         let options = Options {
-            base: Some(base.to_string()),
+            base: named.map(|base| base.to_string()),
             jobs: self.jobs.into(),
-            policy_paths: loaded.paths(workspace),
             hidden: always_hidden(),
             ..Options::default()
         };
-        let premises = Premises::new(&loaded.policy, &options.policy_paths, Some(base));
+        let premises = Premises::new(policy, base);
         let kept = Advice::kept(workspace, tree);
         let advice = match kept.filter(|kept| kept.is_settled && kept.premises == premises) {
             Some(kept) => kept,

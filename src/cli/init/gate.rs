@@ -1,4 +1,4 @@
-//! `init --gate`: what a policy needs besides its checks, to judge a pull request. Lines are only
+//! The gate that `init` writes: what a policy needs besides its checks, to judge a change. Lines are only
 //! ever added, so the user's own settings and comments stay.
 
 use std::collections::BTreeSet;
@@ -14,37 +14,80 @@ use crate::cli::terminal;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::TreePath;
+use crate::tree::Workspace;
 
 const GUARDED: [&str; 5] =
     [FILE_NAME, ".github/**", ".gitlab-ci.yml", "**/.gitattributes", "**/.gitignore"];
 const RUFF: [&str; 3] = ["**/pyproject.toml", "**/ruff.toml", "**/.ruff.toml"];
-const SOURCES_FIRST: &str = r#"# Otherwise, after `pip install -e .`, a copy would import the code of your checkout.
-env.PYTHONPATH = "src"
-"#;
-const REVIEW: &str = r#"# Nobody need approve, unless there is a concern. To say who can clear one, add a signer with
-# the review role; or give a signer the relay role, and list  people = ["github:LOGIN"]
+/// Where tests usually are.
+const TESTS: [&str; 15] = [
+    "**/test/**",
+    "**/tests/**",
+    "**/spec/**",
+    "**/__tests__/**",
+    "**/testdata/**",
+    "**/test.*js",
+    "**/test_*.*",
+    "**/test-*.*",
+    "**/*_test.*",
+    "**/*.test.*",
+    "**/*_spec.*",
+    "**/*.spec.*",
+    "**/*Test.*",
+    "**/*Tests.*",
+    "**/conftest.py",
+];
+/// The words in the name of a check that runs no tests.
+const NOT_TESTS: [&str; 6] = ["lint", "types", "typecheck", "format", "fmt", "build"];
+const REVIEW: &str = r#"# Nobody need approve, unless there is a concern. A signer with the review role clears one with
+# `attestry approve`. Or give a signer the relay role, and list  people = ["github:LOGIN"]
 approvals = 0
 "#;
 
-pub fn add(root: &Path, path: &Path) -> Result<()> {
+pub fn add(workspace: &Workspace, path: &Path) -> Result<()> {
     from_disk(path)?;
     let before = fs::read_to_string(path).map_err(|e| Error::io("read", path, &e))?;
-    let after = gated(&before, root).map_err(|e| e.at(path.display()))?;
+    let after = gated(&before, workspace).map_err(|e| e.at(path.display()))?;
     if after == before {
         terminal::note(format_args!("{} has the gate already", path.display()));
         return Ok(());
     }
     files::replace(path, after.as_bytes())?;
     terminal::note(format_args!(
-        "added the gate to {}; next: read it, commit it, then attestry check --base HEAD",
+        "added the gate to {}; next: read it, commit it, then attestry check",
         path.display()
     ));
     Ok(())
 }
 
-fn gated(before: &str, root: &Path) -> Result<String> {
-    let policy = parse(before)?;
+/// Lets every check see these git-ignored files.
+pub fn use_ignored(text: &mut String, paths: &[TreePath]) -> Result<()> {
+    let globs: Vec<_> =
+        paths.iter().map(|path| literal(&path.as_path().to_string_lossy())).collect();
+    let comment =
+        "# Generated files that git ignores, and that the sandbox would otherwise hide.\n";
+    let lines = format!("{comment}{}", list("use_ignored", globs.iter().map(String::as_str)));
+    let policy = parse(text)?;
+    let checks = policy.get("checks").and_then(Value::as_table).filter(|_| !paths.is_empty());
+    checks
+        .into_iter()
+        .flatten()
+        .try_for_each(|(name, _)| insert(text, &format!("[checks.{name}]"), &lines))
+}
+
+pub fn gated(before: &str, workspace: &Workspace) -> Result<String> {
+    let (policy, root) = (parse(before)?, workspace.root());
     let mut text = before.to_owned();
+    if !policy.contains_key("default_branch") {
+        let name = quoted(&workspace.default_branch_name()?);
+        let lines = format!(
+            "# With no --base, a change is compared with where it left this branch.\ndefault_branch = {name}\n"
+        );
+        insert(&mut text, "version", &lines)?;
+    }
+    if let Some(origin) = workspace.origin().filter(|_| !policy.contains_key("repository")) {
+        insert(&mut text, "version", &format!("repository = {}\n", quoted(origin.as_str())))?;
+    }
     let mut guarded = BTreeSet::from(GUARDED.map(String::from));
     for (name, check) in policy.get("checks").and_then(Value::as_table).into_iter().flatten() {
         if check.get("harness").is_some() {
@@ -60,24 +103,19 @@ fn gated(before: &str, root: &Path) -> Result<String> {
             None if runs("tox") => [Runner::Pytest.harness(), &["**/tox.toml"]].concat(),
             None => {
                 guarded.extend(scripts(&argv, dir, root));
+                if name.split(|c: char| !c.is_alphanumeric()).any(|word| NOT_TESTS.contains(&word))
+                {
+                    continue;
+                }
                 terminal::note(format_args!(
-                    "the check {} has no known runner; list its tests and settings under `harness`",
+                    "the check {} has no known runner, so its `harness` is the usual places of tests; add its settings, and any other tests",
                     quoted(name)
                 ));
-                continue;
+                TESTS.to_vec()
             }
         };
-        let comment = "# It also runs with these files as they were on the base, in a copy without ignored files.\n";
-        let mut lines = format!("{comment}{}", list("harness", harness.iter().copied()));
-        // A launcher such as `uv run` installs the copy by itself.
-        let is_bare_pytest = runs("pytest") && !runs("run");
-        // An inline `env = { … }` cannot be added to, and may be the user's own answer.
-        let env = check.get("env").and_then(Value::as_table);
-        let is_free =
-            env.is_none_or(|env| !env.contains_key("PYTHONPATH") && has_dotted_env(before));
-        if is_bare_pytest && is_free && has_src_layout(&root.join(dir)) {
-            lines.push_str(SOURCES_FIRST);
-        }
+        let comment = "# It also runs with these files as they were on the base.\n";
+        let lines = format!("{comment}{}", list("harness", harness.iter().copied()));
         insert(&mut text, &format!("[checks.{name}]"), &lines)?;
     }
     let guarded = list("guarded", guarded.iter().map(String::as_str));
@@ -93,19 +131,6 @@ fn gated(before: &str, root: &Path) -> Result<String> {
     }
     parse(&text)?;
     Ok(text)
-}
-
-/// Whether a package lies in `src/` and needs no build. A setup.py may well compile something.
-fn has_src_layout(dir: &Path) -> bool {
-    let mut packages = dir.join("src").read_dir().into_iter().flatten().flatten();
-    !dir.join("setup.py").exists() && packages.any(|it| it.path().join("__init__.py").is_file())
-}
-
-/// Whether each variable in the policy is written as `env.NAME`, as `init` writes them.
-fn has_dotted_env(text: &str) -> bool {
-    let is_table =
-        |line: &str| line.starts_with("env ") || line.starts_with("env=") || line.contains(".env]");
-    !text.lines().map(str::trim).any(is_table)
 }
 
 fn parse(text: &str) -> Result<Table> {
@@ -151,12 +176,13 @@ fn append(text: &mut String, table: &str) {
     text.push_str(&in_endings_of(text, &format!("{gap}{table}")));
 }
 
-/// Puts `lines` first in the table that `header` opens.
+/// Puts `lines` after the first line that starts with `header`.
 fn insert(text: &mut String, header: &str, lines: &str) -> Result<()> {
     let mut end = 0;
     let found = text.split_inclusive('\n').any(|line| {
         end += line.len();
-        line.ends_with('\n') && line.trim_start().replace(['"', '\''], "").starts_with(header)
+        line.ends_with('\n')
+            && line.trim_start().replace(['"', '\'', '\u{feff}'], "").starts_with(header)
     });
     if !found {
         return Err(Error::new(format!("no line opens the table {header}, so nothing was added"))

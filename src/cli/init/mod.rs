@@ -5,6 +5,7 @@ mod checks;
 mod gate;
 mod hook;
 mod runners;
+mod version_files;
 
 use std::path::Path;
 
@@ -21,6 +22,10 @@ use crate::keys::{Algorithm, PublicKey};
 use crate::report::text::{Screen, Tone};
 use crate::sign::Key;
 
+const ROLES: &str = r#"# With the last two, you can approve a change and excuse a run. Keep those from a key that CI uses.
+roles = ["run", "seal", "review", "resolve"]
+"#;
+
 const NO_TEST: &str = "NO TEST was drafted, so `verified` will not mean that any test passes. Add a [checks.test] with your test command.";
 
 /// Write attestry.toml: a policy that trusts your key, and requires your tests
@@ -32,7 +37,7 @@ const NO_TEST: &str = "NO TEST was drafted, so `verified` will not mean that any
 #[command(after_help = "\
 Examples:
   attestry init -- pytest -q
-  attestry init --gate
+  attestry init --no-gate -- make check
   attestry init --agents")]
 pub struct Args {
     /// Trust this key [env: ATTESTRY_KEY] [default: your own, made if need be]
@@ -44,9 +49,12 @@ pub struct Args {
     /// Run `check --advisory` before this agent stops, or before a push
     #[arg(long, value_name = "KIND", value_parser = hook::KINDS)]
     hook: Option<String>,
-    /// Add what judges a pull request, also to a policy that is there: a harness for known runners, and guarded files
+    /// Add the gate to a policy that is there; a new one gets it anyway
     #[arg(long)]
     gate: bool,
+    /// Write only the checks: no default branch, no harness and no guarded files
+    #[arg(long, conflicts_with = "gate")]
+    no_gate: bool,
     /// The test command [default: what the repository declares]
     #[arg(last = true, value_name = "ARGV")]
     argv: Vec<String>,
@@ -58,15 +66,14 @@ impl Args {
         let root = place.workspace()?.root();
         let path = root.join(FILE_NAME);
         let adds = self.agents || self.gate || self.hook.is_some();
-        let only_adds = adds && self.argv.is_empty() && self.key.is_none();
+        let only_adds = adds && self.argv.is_empty() && self.key.is_none() && !self.no_gate;
         if path.symlink_metadata().is_err() {
             self.write_policy(&place, root, &path)?;
         } else if !only_adds {
             let cause = format!("{} exists already, and is never overwritten", path.display());
             return Err(Error::new(cause).with_fix("edit it, or move it away"));
-        }
-        if self.gate {
-            gate::add(root, &path)?;
+        } else if self.gate {
+            gate::add(place.workspace()?, &path)?;
         }
         if let Some(kind) = &self.hook {
             hook::install(place.workspace()?, kind)?;
@@ -91,15 +98,19 @@ impl Args {
             (String::new(), checks::of_command(&self.argv, &dir, caches_in_tree)?, true)
         };
         let warning = if has_test { String::new() } else { format!("# {NO_TEST}\n") };
-        let policy = format!(
-            "{warning}version = 2\n{settings}\n[signers.local]\nkey = \"\"\"\n{}\"\"\"\nroles = [\"run\", \"seal\"] # the others: review, resolve, attest\n{checks}",
+        let mut policy = format!(
+            "{warning}version = 2\n{settings}\n[signers.local]\nkey = \"\"\"\n{}\"\"\"\n{ROLES}{checks}",
             self.public_key()?.to_pem(),
         );
+        gate::use_ignored(&mut policy, &version_files::find(place)?)?;
+        if !self.no_gate {
+            policy = gate::gated(&policy, place.workspace()?)?;
+        }
         files::create(path, policy.as_bytes(), 0o666)?;
-        let next = match (self.gate, self.argv.is_empty()) {
-            (true, _) => "",
-            (false, true) => "; next: read it, then attestry check",
-            (false, false) => "; next: attestry check",
+        let next = if self.argv.is_empty() {
+            "; next: read it, then attestry check"
+        } else {
+            "; next: attestry check"
         };
         terminal::note(format_args!("wrote {}{next}", path.display()));
         if !has_test {

@@ -39,6 +39,9 @@ pub struct Relayed {
     pub meta: Meta,
     /// Such as `github:alice`, in lower case.
     pub person: String,
+    /// The forge's number for that person, which outlasts a change of login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<u64>,
     pub decision: Decision,
     /// When the person gave it, by the forge's clock. A dismissal keeps the time of its review.
     pub submitted: Time,

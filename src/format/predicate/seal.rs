@@ -26,8 +26,14 @@ pub struct Seal {
     /// The same as `meta.repository`. A seal that has only this one binds no record to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repository: Option<Repository>,
+    /// The `origin` of the sealer's checkout, if that is another address, as in a fork or a mirror.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Repository>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Base>,
+    /// The work tree had no commit, or no repository, so there can be no base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_history: bool,
     /// What changed since the previous attempt's tree, where that was known. It decides nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since_previous: Option<Listing<Change>>,
@@ -55,12 +61,25 @@ pub struct Base {
     /// The digest of those changes with what each path held before, which a rebase leaves alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<Digest>,
+    /// Present if nobody named it, and it was found from the default branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inferred: Option<Inference>,
+}
+
+/// What was found together with an inferred base.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Inference {
+    /// The changed files of the policy that are no edits: the default branch has them so too, or
+    /// has no policy yet.
+    pub own_policy: Vec<TreePath>,
 }
 
 impl Base {
     pub fn new(commit: CommitId, base: &Manifest, changes: Vec<Change>) -> Self {
         let patch = Some(base.patch_digest(&changes));
-        Self { commit, tree: base.digest(), changes: changes.into(), patch }
+        Self { commit, tree: base.digest(), changes: changes.into(), patch, inferred: None }
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Review {
     pub id: u64,
     /// `github:login`, in lower case.
     pub person: String,
+    /// The forge's number for that person.
+    pub account: Option<u64>,
     pub state: State,
     /// Nothing if the forge no longer has the commit.
     pub commit: Option<CommitId>,
@@ -93,6 +95,7 @@ struct Listed {
 #[derive(Deserialize)]
 struct User {
     login: String,
+    id: Option<u64>,
 }
 
 fn review(item: &Value) -> Result<Option<Review>> {
@@ -106,8 +109,9 @@ fn review(item: &Value) -> Result<Option<Review>> {
         "COMMENTED" | "PENDING" => return Ok(None),
         other => return Err(wrong(format!("unknown state `{other}`"))),
     };
-    // The account was deleted.
-    let Some(User { login }) = listed.user else { return Ok(None) };
+    // The account was deleted. GitHub then shows `ghost`, and a dismissal still withdraws.
+    let ghost = (state == State::Dismissed).then(|| User { login: "ghost".into(), id: None });
+    let Some(User { login, id: account }) = listed.user.or(ghost) else { return Ok(None) };
     // Lower case is unambiguous only in ASCII, and a login has nothing else.
     if login.is_empty() || login.len() > 100 || !login.bytes().all(|b| b.is_ascii_graphic()) {
         return Err(wrong(format!("{login:?} is not a login")));
@@ -116,6 +120,7 @@ fn review(item: &Value) -> Result<Option<Review>> {
     Ok(Some(Review {
         id,
         person: format!("github:{}", login.to_ascii_lowercase()),
+        account,
         state,
         commit: listed.commit_id,
         submitted: listed.submitted_at.ok_or_else(|| wrong("it has no `submitted_at`".into()))?,

@@ -21,6 +21,7 @@ fn the_reviews_that_decide_come_oldest_first() {
         ]
     );
     let approval = Review {
+        account: None,
         id: 5_000_000_001,
         person: "github:reviewer-a".into(),
         state: State::Approved,

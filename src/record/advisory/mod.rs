@@ -38,7 +38,7 @@ pub fn advise(
     let base = attempt.survey.base.as_ref().map(|base| base.commit.clone());
     let advice = Advice {
         tree,
-        premises: Premises::new(&desk.policy, &options.policy_paths, base),
+        premises: Premises::new(&desk.policy, base),
         is_settled: tree == start && could_run,
         problems: summary::faults(&desk, &progress)?,
         concerns: summary::concerns(&progress),

@@ -46,7 +46,7 @@ pub fn faults(desk: &Desk, progress: &Progress) -> Result<Vec<Fault>> {
         let store = shell_word(&store.to_string_lossy());
         Fault {
             code: problem.code.to_string(),
-            message: clip(&problem.message, 400),
+            message: problem.clipped(400),
             fix: problem.fix.clone(),
             failure_means: requirement.map(|one| one.failure_means.clone()).unwrap_or_default(),
             output: run.map(output).unwrap_or_default(),

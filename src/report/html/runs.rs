@@ -91,7 +91,7 @@ fn details(attempt: u32, run: &TrailRun, check: Option<&Check>) -> Element {
     let mut about = vec![
         format!("attempt {attempt}"),
         clip(&run.platform, 60),
-        confinement(&run.confinement),
+        confinement(run.sandbox.map(|level| level.as_str()), &run.confinement),
         wording::signed(&run.signers),
     ];
     let caveats = wording::caveats(run).into_iter().filter(|caveat| *caveat != wording::UNTRUSTED);

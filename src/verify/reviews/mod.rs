@@ -7,24 +7,25 @@ mod tally;
 mod workers;
 
 pub use signed::objections;
-use tally::{Rebase, Tally};
+use tally::{Read, Rebase, Tally};
 use workers::Workers;
 
 use super::context::Context;
 use super::notes::Notes;
-use super::verdict::{Code, Problem, Requirement};
+use super::verdict::{Code, Concern, ConcernKind, Problem, Requirement};
 use crate::format::text::{clip, count, few};
 use crate::policy::{Policy, ReviewRule, Role};
 
-/// Every other rule must have raised its concerns by now.
-pub fn judge(context: &Context<'_>, notes: &mut Notes) -> Option<Requirement> {
+/// Every other rule must have raised its concerns by now. The paths of an amendment were approved
+/// under the policy that it replaces.
+pub fn judge(context: &Context<'_>, is_amendment: bool, notes: &mut Notes) -> Option<Requirement> {
     let (policy, rule) = (context.policy, &context.policy.review);
     let (workers, mut tally) = (Workers::of(context), Tally::default());
     let rebase = Rebase::of(context);
     signed::tally(context, &rebase, &workers, &mut tally, notes);
     relayed::tally(context, &rebase, &workers, &mut tally, notes);
 
-    let Tally { counted, were_fresh, reasons, mut problems, standing, excused } = tally;
+    let Tally { counted, were_fresh, reasons, mut problems, standing, read, excused } = tally;
     let approved = counted.count(policy);
     let why: String = reasons.iter().take(5).map(|reason| format!("; {reason}")).collect();
     // A review that objects is reported as that, not as a missing one too.
@@ -36,9 +37,19 @@ pub fn judge(context: &Context<'_>, notes: &mut Notes) -> Option<Requirement> {
         let message = format!("this tree needs {needed}, and has {approved}{why}");
         problems.push(Problem::new(code, message, how_to_approve(policy)));
     }
-    if approved == 0 && !notes.concerns.is_empty() {
-        let concerns =
-            notes.concerns.iter().map(|one| format!("{} {}", one.kind, clip(&one.subject, 120)));
+    let is_open = |concern: &&Concern| {
+        let is_read = |read: &Option<Read>| {
+            read.as_ref().is_none_or(|read| concern.paths.iter().all(|path| read.covers(path)))
+        };
+        !(read.iter().any(is_read) || is_amendment && concern.kind == ConcernKind::GuardedPath)
+    };
+    let open: Vec<_> = notes.concerns.iter().filter(is_open).collect();
+    if let Some(first) = open.first() {
+        let why = match approved {
+            0 => why,
+            _ => format!("; no approval lists all of these as read: {}", few(first.paths.iter())),
+        };
+        let concerns = open.iter().map(|one| format!("{} {}", one.kind, clip(&one.subject, 120)));
         let mut concerns: Vec<_> = concerns.collect();
         concerns.dedup();
         let message = format!(
@@ -53,14 +64,22 @@ pub fn judge(context: &Context<'_>, notes: &mut Notes) -> Option<Requirement> {
         let ids = few(excused.iter().map(|id| id.short()));
         notes.warn("excused-review", format!("excused, and left out: review {ids}"));
     }
-    let is_shown =
-        rule.approvals > 0 || approved > 0 || !excused.is_empty() || !problems.is_empty();
+    let is_shown = rule.approvals > 0
+        || approved > 0
+        || is_amendment
+        || !excused.is_empty()
+        || !problems.is_empty();
     let proves = match rule.approvals {
         0 if !notes.concerns.is_empty() => "a reviewer approves this tree, and none objects".into(),
         _ => proves(rule),
     };
-    let requirement =
-        Requirement { evidence: standing, excused, ..Requirement::new("review", proves) };
+    let approvers = counted.names(policy);
+    let requirement = Requirement {
+        evidence: standing,
+        excused,
+        approvers,
+        ..Requirement::new("review", proves)
+    };
     is_shown.then(|| notes.settle(requirement, problems))
 }
 
@@ -86,6 +105,8 @@ fn how_to_approve(policy: &Policy) -> String {
         format!(
             "name a reviewer in the policy, with the review role or in [review] people; then {by_key}"
         )
+    } else if policy.review.verdicts.is_empty() && policy.review.documents.is_empty() {
+        format!("a reviewer runs attestry approve at a terminal; or {by_key}")
     } else {
         by_key.into()
     }

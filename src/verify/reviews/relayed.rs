@@ -1,18 +1,19 @@
 //! §6, Reviews that a relay read from a forge. One clock dates them all, so they have one order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::tally::{Rebase, Tally};
+use super::tally::{Rebase, Tally, based_before, seals_of};
 use super::workers::Workers;
 use crate::format::predicate::{Decision, Relayed};
 use crate::format::text::clip;
-use crate::format::{Body, CommitId};
+use crate::format::{Body, CommitId, Manifest};
 use crate::verify::context::Context;
 use crate::verify::history::{Entry, Sealed};
 use crate::verify::notes::Notes;
 use crate::verify::resolutions::Excusal;
 use crate::verify::verdict::{Code, ConcernKind, Problem};
 
+#[derive(Clone, Copy)]
 struct Decided<'a> {
     entry: &'a Entry<'a>,
     relayed: &'a Relayed,
@@ -33,9 +34,28 @@ impl Decided<'_> {
 
     /// A forge's review names no base. It is taken to be the one that its tree was first sealed on.
     fn first_seal<'c>(&self, context: &Context<'c>) -> Option<Sealed<'c>> {
-        let seals = context.history.seals.iter().copied();
-        let of_it = seals.filter(|sealed| sealed.tree.digest == self.entry.tree.digest);
-        of_it.min_by_key(|sealed| (sealed.seal.attempt, sealed.seal.meta.time))
+        let first = seals_of(self.entry, context).first().copied();
+        based_before(self.entry, self.relayed.submitted, context).or(first)
+    }
+
+    /// Why an earlier record in `all` makes this approval void.
+    fn conflict(&self, all: &[Self]) -> Option<&'static str> {
+        let unknown = Manifest::new(Vec::new()).digest();
+        let mut earlier =
+            all.iter().take_while(|other| other.entry.record.id != self.entry.record.id);
+        let Relayed { review, person, account, .. } = self.relayed;
+        let mut namesakes = all.iter().filter(|other| other.relayed.person == *person);
+        let owner = namesakes.find_map(|other| other.relayed.account);
+        if earlier.any(|other| {
+            other.relayed.review == *review
+                && ![unknown, self.entry.tree.digest].contains(&other.entry.tree.digest)
+        }) {
+            Some("was first relayed for another tree")
+        } else if account.is_some() && *account != owner {
+            Some("is by another account than the one that had this login before")
+        } else {
+            None
+        }
     }
 
     fn base<'c>(&self, context: &Context<'c>) -> Option<&'c CommitId> {
@@ -50,17 +70,25 @@ pub fn tally<'a>(
     tally: &mut Tally<'a>,
     notes: &mut Notes,
 ) {
-    let mut people: BTreeMap<&str, Vec<Decided<'a>>> = BTreeMap::new();
+    let mut every = Vec::new();
     for entry in &context.history.entries {
-        // Anyone can review a public pull request, so everyone else is ignored, objections too.
-        if let Body::Relayed(relayed) = entry.body
-            && context.policy.review.people.contains(&relayed.person)
-        {
-            let excusal = context.resolutions.excusal(entry.record.id);
-            people.entry(&relayed.person).or_default().push(Decided { entry, relayed, excusal });
+        if let Body::Relayed(relayed) = entry.body {
+            every.push(Decided {
+                entry,
+                relayed,
+                excusal: context.resolutions.excusal(entry.record.id),
+            });
         }
     }
-    for (person, mut all) in people {
+    every.sort_by_key(|one| one.entry.attempt().unwrap_or(u32::MAX));
+    for (person, mut all) in by_person(&every, context) {
+        all.retain(|one| {
+            let conflict = (one.relayed.decision == Decision::Approved)
+                .then(|| one.conflict(&every))
+                .flatten();
+            tally.reasons.extend(conflict.map(|why| format!("an approval by {person} {why}")));
+            conflict.is_none()
+        });
         all.sort_by(|a, b| a.order().cmp(&b.order()));
         objections(person, &all, context, rebase, tally, notes);
         // Any later decision withdraws an approval, whoever signed it.
@@ -70,6 +98,43 @@ pub fn tally<'a>(
             approve(person, approval, context, rebase, workers, tally, notes);
         }
     }
+}
+
+/// The decisions of each of the policy's `people`, under whatever login they were given. Anyone can
+/// review a public pull request, so everyone else is ignored, objections too.
+fn by_person<'a>(
+    every: &[Decided<'a>],
+    context: &Context<'_>,
+) -> BTreeMap<&'a str, Vec<Decided<'a>>> {
+    let listed = |one: &Decided<'a>| {
+        context
+            .policy
+            .review
+            .people
+            .contains(&one.relayed.person)
+            .then_some(one.relayed.person.as_str())
+    };
+    // The first record that names an account or a review says whose that is.
+    let (mut accounts, mut reviews) = (HashMap::new(), HashMap::new());
+    let mut people: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for one in every.iter().rev().filter(|one| one.entry.is_trusted()) {
+        accounts.extend(one.relayed.account.zip(listed(one)));
+    }
+    let owner = |one: &Decided<'a>| {
+        one.relayed.account.and_then(|account| accounts.get(&account).copied()).or(listed(one))
+    };
+    for one in every.iter().rev().filter(|one| one.entry.is_trusted()) {
+        reviews.extend(owner(one).map(|person| (one.relayed.review, person)));
+    }
+    for one in every {
+        let dismissed = reviews
+            .get(&one.relayed.review)
+            .filter(|_| one.relayed.decision == Decision::Dismissed);
+        if let Some(person) = dismissed.copied().or(owner(one)) {
+            people.entry(person).or_default().push(*one);
+        }
+    }
+    people
 }
 
 /// `review-failed`, and `rejected-earlier` (§8).
@@ -116,7 +181,7 @@ fn objections(
                     "address it, get a new review, then attestry review --from github FILE",
                 ));
             }
-        } else if context.policy.version >= 2 && approvals().next().is_none() {
+        } else if approvals().next().is_none() {
             let what =
                 if is_dismissed { "had a review dismissed" } else { "rejected an earlier tree" };
             let message = format!("this reviewer {what}, and has not approved since: {url}");
@@ -147,15 +212,18 @@ fn approve<'a>(
         "is of a tree whose first seal is not trusted, so its base is not known"
     } else if is_on_other_base && !is_carried {
         "was given on another base"
+    } else if base.is_none() && context.compared.is_some() {
+        "was given before its tree was sealed with a base, so it may be of another change"
     } else if workers.include_person(person, context) {
         "is not independent: a signer of that name signed a check, a claim or a seal, or could have made one that has no known signer"
     } else {
-        tally.standing.push(entry.record.id);
         tally.were_fresh.people.insert(person);
         if let Some(reason) = context.staleness(entry, approval.relayed.submitted) {
             return tally.reasons.push(format!("{author} {reason}"));
         }
         tally.counted.people.insert(person);
+        tally.standing.push(entry.record.id);
+        tally.read.push(None);
         if is_carried {
             notes
                 .warn("carried-review", format!("{author} was of the same change on another base"));

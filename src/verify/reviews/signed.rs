@@ -1,14 +1,12 @@
 //! §6, Reviews that their reviewers signed.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
-use std::path::Path;
 
-use super::tally::{Rebase, Tally};
+use super::tally::{Read, Rebase, Tally, based_before};
 use super::workers::Workers;
 use crate::format::predicate::{Disposition, Quote, Review, Stance};
 use crate::format::text::{clip, few};
-use crate::format::{Body, ChangeKind, TreePath};
+use crate::format::{Body, ChangeKind};
 use crate::policy::ReviewRule;
 use crate::verify::authenticate::Signed;
 use crate::verify::context::Context;
@@ -210,9 +208,23 @@ impl<'a> Reviewed<'a> {
             Some("is older than an excused objection whose author is not known".into())
         } else if !unbound.is_empty() {
             Some(format!("is not bound to the document {unbound} (--document NAME=FILE)"))
+        } else if self.lacks_base(context) {
+            Some("names no base, so it may be of another change to this tree".into())
         } else {
             self.other_base(context).filter(|_| !self.is_same_change)
         }
+    }
+
+    /// Whether it names no base where the verifier has one, and no earlier seal shows which it had.
+    fn lacks_base(&self, context: &Context<'_>) -> bool {
+        let Some(due) = context.compared.filter(|_| self.review.base.is_none()) else {
+            return false;
+        };
+        let sealed = based_before(self.entry, self.review.meta.time, context);
+        let base = sealed
+            .filter(|sealed| context.history.trusts(*sealed))
+            .and_then(|it| it.seal.base.as_ref());
+        base.is_none_or(|base| base.commit != *due.commit)
     }
 }
 
@@ -231,7 +243,7 @@ pub fn tally<'a>(
             context.is_candidate(entry.tree.digest) || reviewed.is_carried_objection(context);
         let is_earlier_objection =
             !is_about_it && !objections.is_empty() && *excusal != Excusal::InForce;
-        if is_earlier_objection && context.policy.version >= 2 {
+        if is_earlier_objection {
             reviewed.raise_if_unanswered(&all, context, notes);
         }
         let voices = match is_about_it {
@@ -252,7 +264,6 @@ pub fn tally<'a>(
         if review.only_comments() {
             continue;
         }
-        tally.standing.push(entry.record.id);
         let author =
             match context.policy.names(voices.iter().map(|voice| voice.signer)).join(" and ") {
                 _ if voices.is_empty() => {
@@ -261,11 +272,13 @@ pub fn tally<'a>(
                 names => format!("the review by {names}"),
             };
         if !objections.is_empty() {
+            tally.standing.push(entry.record.id);
             tally.problems.push(objection(reviewed, &author, context));
         } else if let Some(flaw) = reviewed.flaw(&all, context) {
             tally.reasons.push(format!("{author} {flaw}"));
         } else {
             let staleness = context.staleness(entry, review.meta.time);
+            let before = tally.counted.signers.len();
             for voice in voices {
                 if let Some(why) = workers.include(voice, context) {
                     tally.reasons.push(format!("{author} is not independent: {why}"));
@@ -273,6 +286,10 @@ pub fn tally<'a>(
                 }
                 tally.were_fresh.signers.push(voice);
                 tally.counted.signers.extend(staleness.is_none().then_some(voice));
+            }
+            if tally.counted.signers.len() > before {
+                tally.standing.push(entry.record.id);
+                tally.read.push(Read::of(&review.opinion.read));
             }
             match staleness {
                 Some(reason) => tally.reasons.push(format!("{author} {reason}")),
@@ -312,23 +329,16 @@ fn warn_about_approval(
     if !context.is_candidate(reviewed.entry.tree.digest) || reviewed.other_base(context).is_some() {
         notes.warn("carried-review", format!("{author} was of the same change on another base"));
     }
-    if review.base.is_none() && context.base_commit().is_some() {
+    if review.base.is_none() && context.compared.is_none() && context.base_commit().is_some() {
         let message =
             format!("{author} names no base, so it may be of another change to this tree");
         notes.warn("review-without-base", message);
     }
-    if review.opinion.read.is_empty() {
-        return;
-    }
-    let read: Vec<TreePath> =
-        review.opinion.read.iter().filter_map(|path| TreePath::normalise(path).ok()).collect();
-    let read: HashSet<&Path> = read.iter().map(TreePath::as_path).collect();
+    let Some(read) = Read::of(&review.opinion.read) else { return };
     let changed =
         context.changes().into_iter().flatten().filter(|change| change.kind != ChangeKind::Deleted);
-    let unread: Vec<_> = changed
-        .map(|change| &change.path)
-        .filter(|path| !path.as_path().ancestors().any(|place| read.contains(place)))
-        .collect();
+    let unread: Vec<_> =
+        changed.map(|change| &change.path).filter(|path| !read.covers(path)).collect();
     if !unread.is_empty() {
         notes.warn(
             "unread-by-reviewer",

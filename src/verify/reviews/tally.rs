@@ -1,10 +1,11 @@
 //! What the reviews of the candidate come to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use super::workers::is_named_after;
 use crate::format::predicate::Base;
-use crate::format::{Body, CommitId, Digest, RecordId};
+use crate::format::{Body, CommitId, Digest, RecordId, Time, TreePath};
 use crate::policy::Policy;
 use crate::verify::authenticate::Signed;
 use crate::verify::context::Context;
@@ -27,6 +28,45 @@ impl Approvers<'_> {
         };
         count_signers(self.signers.iter().copied().filter(is_another)) + self.people.len()
     }
+
+    pub fn names(&self, policy: &Policy) -> Vec<String> {
+        let signers = policy.names(self.signers.iter().map(|signed| signed.signer));
+        let people = self.people.iter().map(|person| (*person).to_owned());
+        BTreeSet::from_iter(signers.into_iter().chain(people)).into_iter().collect()
+    }
+}
+
+/// The files and folders that a reviewer lists as read.
+pub struct Read(HashSet<PathBuf>);
+
+impl Read {
+    pub fn of(listed: &[String]) -> Option<Self> {
+        let paths = listed.iter().filter_map(|path| TreePath::normalise(path).ok());
+        (!listed.is_empty()).then(|| Self(paths.map(|path| path.as_path().into()).collect()))
+    }
+
+    pub fn covers(&self, path: &TreePath) -> bool {
+        path.as_path().ancestors().any(|place| self.0.contains(place))
+    }
+}
+
+/// The seals of a review's tree, the earliest first.
+pub fn seals_of<'a>(review: &Entry<'_>, context: &Context<'a>) -> Vec<Sealed<'a>> {
+    let mut seals = context.history.seals.clone();
+    seals.retain(|sealed| sealed.tree.digest == review.tree.digest);
+    seals.sort_by_key(|sealed| (sealed.seal.attempt, sealed.seal.meta.time));
+    seals
+}
+
+/// The first seal that gave a review's tree a base, if that was before the review was `given`.
+pub fn based_before<'a>(
+    review: &Entry<'_>,
+    given: Time,
+    context: &Context<'a>,
+) -> Option<Sealed<'a>> {
+    let first = seals_of(review, context).into_iter().find(|sealed| sealed.seal.base.is_some())?;
+    let is_earlier = review.attempt().is_none_or(|attempt| first.seal.attempt < attempt);
+    (is_earlier && first.seal.meta.time.unix() <= given.unix()).then_some(first)
 }
 
 #[derive(Default)]
@@ -37,7 +77,10 @@ pub struct Tally<'a> {
     /// Why approvals do not count.
     pub reasons: Vec<String>,
     pub problems: Vec<Problem>,
+    /// The objections that stand, and the approvals that count.
     pub standing: Vec<RecordId>,
+    /// For each approval that counts, the files that it lists as read; `None` if it has no list.
+    pub read: Vec<Option<Read>>,
     pub excused: Vec<RecordId>,
 }
 
@@ -50,8 +93,11 @@ pub struct Rebase<'a, 'b> {
 
 impl<'a, 'b> Rebase<'a, 'b> {
     pub fn of(context: &'b Context<'a>) -> Self {
-        let pinned = context.pinned.filter(|_| context.policy.review.survives_rebase);
-        Self { context, patch: pinned.map(|pinned| pinned.base.patch_digest(pinned.changes)) }
+        let pinned = context.pinned().filter(|_| context.policy.review.survives_rebase);
+        Self {
+            context,
+            patch: pinned.and_then(|base| Some(base.manifest?.patch_digest(base.changes))),
+        }
     }
 
     fn has_patch(&self, base: &Base) -> bool {

@@ -112,7 +112,7 @@ fn the_older_statement_version_is_read_for_others_only() {
 }
 
 #[test]
-fn under_version_2_a_sealed_attestation_is_judged_by_what_it_says_whoever_signed_it() {
+fn a_sealed_attestation_is_judged_by_what_it_says_whoever_signed_it() {
     let rules = format!("{SBOM}expect = ['jsonpath $.clean == true']");
     let start = Story::new(&format!("version = 2\n{rules}"));
     let tree = [sha256(start.tree())];
@@ -123,6 +123,6 @@ fn under_version_2_a_sealed_attestation_is_judged_by_what_it_says_whoever_signed
     };
     with(true).as_it_is().verified();
     with(false).as_it_is().refused(&[AttestationFailed]);
-    with(false).under(&rules).as_it_is().verified();
+    with(false).under(&rules).as_it_is().refused(&[AttestationFailed]);
     good.merge(&good.unsigned(good.last)).under(&rules).verdict().verified();
 }

@@ -56,8 +56,7 @@ fn a_claim_must_state_the_change_exactly() {
     let hiding = declaring(&[]).seal_with(json!({ "base": { "changes": listing(&[]) } }));
     hiding.ask(|request| request.base = hiding.pinned_base()).refused(&[FalseClaim]);
     let baseless = declaring(&[]).seal_with(json!({ "base": null })).as_it_is();
-    baseless.verified().warns(&["unsupported-claim"]);
-    baseless.has("/requirements/1/proves", "no run contradicts the worker's report");
+    baseless.refused(&[BaseNotPinned]).status("claim", Status::Unverified);
 }
 
 #[test]
@@ -67,15 +66,13 @@ fn a_test_said_to_pass_is_false_if_its_run_failed_and_unsupported_if_it_has_none
         let claim = |story: Story| story.claim(said_to_pass(command)).verdict();
         claim(story.pass("lint")).verified().warns(&[]);
         claim(story.fail("lint")).refused(&[FalseClaim]).says("it exited 1");
-        claim(story.clone()).verified().warns(&["unsupported-claim"]);
+        claim(story.clone()).refused(&[NeedsReview]);
     }
     let claim = |story: Story| story.claim(said_to_pass("lint")).verdict();
     claim(story.fail("lint").pass("lint")).refused(&[FalseClaim]);
     claim(story.fail("lint").excused().pass("lint")).verified();
-    claim(story.by("stranger").pass("lint"))
-        .verified()
-        .warns(&["untrusted-record", "unsupported-claim"]);
-    claim(story.edit("0").fail("lint").edit("1")).verified().warns(&["unsupported-claim"]);
+    claim(story.by("stranger").pass("lint")).refused(&[NeedsReview]).warns(&["untrusted-record"]);
+    claim(story.edit("0").fail("lint").edit("1")).refused(&[NeedsReview]);
     let honest = json!({ "testsRun": [{ "command": "lint", "passed": false }] });
     story.fail("lint").claim(honest).verdict().verified();
 }
@@ -92,7 +89,7 @@ fn a_checks_name_in_a_claim_means_the_policys_definition() {
     let other = |code| json!({ "definition": { "command": ["x"] }, "ending": exit(code) });
     worked().run("test", other(1)).claim(said_to_pass("test")).verdict().verified().warns(&[]);
     let only_other = Story::new(TEST).run("test", other(0)).claim(said_to_pass("test"));
-    only_other.verdict().refused(&[DefinitionMismatch]).warns(&["unsupported-claim"]);
+    only_other.verdict().refused(&[DefinitionMismatch, NeedsReview]);
     let unknown = worked().run("test", patched(other(1), json!({ "name": "adhoc" })));
     unknown.claim(said_to_pass("adhoc")).verdict().refused(&[FalseClaim]);
 }
@@ -126,7 +123,7 @@ fn a_claimed_figure_must_be_one_that_was_recorded() {
             .refused(&[FalseClaim])
             .says("42.5, 50, 60 was recorded");
     }
-    worked().claim(stated(99.0)).verdict().verified().warns(&["unsupported-claim"]);
+    worked().claim(stated(99.0)).verdict().refused(&[NeedsReview]);
 }
 
 #[test]
@@ -142,13 +139,9 @@ fn a_run_that_does_not_count_can_contradict_a_figure_but_not_support_one() {
     }
     let untrusted = story.by("stranger").run("lint", measured(&[42.0]));
     untrusted.claim(stated(99.0)).verdict().refused(&[FalseClaim]).says("42 was recorded");
-    untrusted
-        .claim(stated(42.0))
-        .verdict()
-        .verified()
-        .warns(&["untrusted-record", "unsupported-claim"]);
+    untrusted.claim(stated(42.0)).verdict().refused(&[NeedsReview]).warns(&["untrusted-record"]);
     let undefined = patched(measured(&[42.0]), json!({ "definition": { "dir": "x" } }));
-    story.run("lint", undefined).claim(stated(99.0)).verdict().verified();
+    story.run("lint", undefined).claim(stated(99.0)).verdict().refused(&[NeedsReview]);
 }
 
 #[test]

@@ -121,12 +121,17 @@ fn a_change_may_not_edit_the_policy_that_judges_it() {
             })
         };
         for file in ["ci/policy.toml", "ci", "contracts/new.md"] {
-            changing(file, Some("contracts")).refused(&[OutOfScope]).says("edits the policy");
+            changing(file, Some("contracts"))
+                .refused(&[OutOfScope, NeedsReview])
+                .says("edits the policy");
         }
-        for file in ["ci/other", "contracts/index.md", "contracts/deep/a.md", "a.md"] {
+        for file in ["contracts/index.md", "contracts/deep/a.md"] {
+            changing(file, Some("contracts")).refused(&[NeedsReview]);
+        }
+        for file in ["ci/other", "a.md"] {
             changing(file, Some("contracts")).verified();
         }
-        changing("a.md", None).refused(&[OutOfScope]);
+        changing("a.md", None).refused(&[OutOfScope, NeedsReview]);
     }
 }
 

@@ -13,6 +13,7 @@ mod policies;
 mod props;
 mod reviews;
 mod runs;
+mod sandbox;
 mod statuses;
 mod story;
 mod subjects;

@@ -117,7 +117,7 @@ fn each_problem_code_leads_to_its_exit_status() {
         with_status(4),
         "no-attempt unsealed-record missing-check definition-mismatch stale-evidence missing-review \
          missing-claim missing-attestation unclassified-change base-not-pinned unread-file \
-         needs-review unproven-fix untested-artifact missing-artifact"
+         needs-review unproven-fix untested-artifact missing-artifact example-key"
     );
     assert_eq!(Outcome::Verified.exit_code(), 0);
 }
@@ -172,14 +172,19 @@ fn a_policy_holds_until_the_instant_that_it_expires() {
 }
 
 #[test]
-fn trusting_an_example_key_draws_a_warning() {
+fn an_example_key_must_be_marked_and_still_draws_a_warning() {
     let keys = [
         include_str!("../../../keys-example/ci.pub"),
         include_str!("../../../keys-example/reviewer.pub"),
     ];
     for key in keys {
         let rules = format!("{TEST}[signers.example]\nkey = '''{key}'''\nroles = ['run']");
-        Story::new(&rules).pass("test").verdict().verified().warns(&["example-key"]);
+        Story::new(&rules).pass("test").verdict().refused(&[ExampleKey]);
+        Story::new(&format!("{rules}\nexample = true"))
+            .pass("test")
+            .verdict()
+            .verified()
+            .warns(&["example-key"]);
     }
 }
 

@@ -24,7 +24,7 @@ fn every_key_of_a_check_takes_effect() {
          pass_env = ['E']\nsetup = [['s']]\nteardown = [['d']]\nproduct_digests = 'o'\nattachments = 'a'\n\
          trx = 'x'\ntest_output = 'tap'\nneeds = ['lint']\n[checks.patch]\ncommand = ['p']\ndiff = true"
     ));
-    assert_eq!(policy.version, 2);
+
     assert_eq!(policy.repository, "https://example.org/r".parse().ok());
     assert!(policy.check("patch").unwrap().definition.diff);
     let check = policy.check("test").unwrap();
@@ -63,16 +63,15 @@ fn a_policy_without_a_check_must_require_something_else() {
 }
 
 #[test]
-fn a_rule_for_approvals_needs_a_way_in_which_one_could_be_due() {
-    for key in ["independent = true", "documents = ['plan']"] {
-        let with = |start: &str, more: &str| {
-            format!("{start}{TEST}{more}\n[review]\napprovals = 0\n{key}")
-        };
-        refused(&with("", "[edits]\nrequired = true"), "none is needed");
-        accepted(&with("version = 2\n", ""));
-        accepted(&with("", "harness = ['t']"));
-        accepted(&with("", "[edits]\nguarded = ['a']"));
-        accepted(&with("", "[[changes]]\nname = 'a'\npaths = ['a']\nmanual = 'look'"));
+fn a_rule_for_approvals_is_accepted_though_only_a_concern_could_call_for_one() {
+    accepted(&format!("{TEST}[review]\napprovals = 0\nindependent = true\ndocuments = ['plan']"));
+}
+
+#[test]
+fn the_default_branch_is_a_name_and_no_revision_or_pattern() {
+    accepted(&format!("default_branch = 'release/2'\n{TEST}"));
+    for name in ["", "main~1", "re*", "a..b"] {
+        refused(&format!("default_branch = '{name}'\n{TEST}"), "not the name of a branch");
     }
 }
 
@@ -169,6 +168,7 @@ fn a_check_is_also_known_by_the_name_that_decomposed_accents_once_gave() {
 fn all_that_is_in_the_contracts_folder_is_guarded() {
     let story = Story::new(&format!("version = 2\n{TEST}"));
     let own = PolicyPaths {
+        file: None,
         files: vec![path("p.toml")],
         contracts: Some(Some(path("c"))),
         is_committed: true,

@@ -341,7 +341,11 @@ impl Story {
     }
 
     pub fn pinned_base(&self) -> Option<PinnedBase> {
-        Some(PinnedBase { commit: self.base_commit.clone(), manifest: self.base.clone() })
+        Some(PinnedBase {
+            commit: self.base_commit.clone(),
+            manifest: self.base.clone(),
+            inferred: None,
+        })
     }
 
     /// The verdict on the bundle as it is.

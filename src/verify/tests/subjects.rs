@@ -69,7 +69,7 @@ fn a_pinned_base_must_be_the_seals_by_commit_and_by_tree() {
     pin(&story).verified();
     pin(&story.seal_with(json!({ "base": null }))).refused(&[BaseMismatch]).says("names no base");
     pin(&story.seal_with(json!({ "base": { "tree": story.tree() } }))).refused(&[BaseMismatch]);
-    let other = PinnedBase { commit: commit('c'), manifest: story.base.clone() };
+    let other = PinnedBase { commit: commit('c'), manifest: story.base.clone(), inferred: None };
     story.ask(|request| request.base = Some(other)).refused(&[BaseMismatch]);
 }
 

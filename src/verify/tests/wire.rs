@@ -32,7 +32,7 @@ fn the_order_and_repetition_of_lines_change_nothing() {
     let story = first.edit("1").test("+a").at(0).pass("lint").at(0).fail("lint").claim(json!({}));
     let mut story = story.by("ci farm").seal();
     let verdict = story.as_it_is();
-    verdict.refused(&[FlakyCheck, UnresolvedFinding]);
+    verdict.refused(&[FlakyCheck, UnresolvedFinding, NeedsReview]);
     for turn in 0..4 {
         story.lines.reverse();
         story.lines.rotate_left(turn);

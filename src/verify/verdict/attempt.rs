@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::finding::Closure;
-use crate::format::predicate::{Confinement, Harness, Severity, Stance, TestCounts, WorkStatus};
+use crate::format::predicate::{
+    Carried, Confinement, Harness, SandboxLevel, Severity, Stance, TestCounts, WorkStatus,
+};
 use crate::format::{Change, ChangeKind, Digest, RecordId, Time, TreePath, named_enum};
 
 named_enum! {
@@ -66,6 +68,12 @@ pub struct TrailRun {
     /// Empty if no trusted signer signed it.
     pub signers: Vec<String>,
     pub confinement: Vec<Confinement>,
+    /// Absent if it had none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxLevel>,
+    /// Where it was first recorded, if it is a copy of another task's failure on the same tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Carried>,
     /// Whether it ran under the policy's definition of that check.
     pub defined: bool,
     pub baseline: bool,

@@ -92,7 +92,7 @@ pub struct Verdict {
     pub(crate) task: Option<String>,
     /// The repository that the newest seal names.
     pub(crate) repository: Option<String>,
-    /// The newest seal's base.
+    /// The inferred base, or else the newest seal's.
     pub(crate) base: Option<CommitId>,
     pub(crate) now: Time,
     pub(crate) verifier: Program,
@@ -101,7 +101,7 @@ pub struct Verdict {
     /// What the caller fixed: any of `base`, `head`, `extends`, `task` and `repository`.
     pub(crate) pinned: Vec<&'static str>,
     pub(crate) policy: PolicyDigest,
-    /// From the base to the candidate: the verifier's own list if `base` is pinned, else the seal's.
+    /// From the base to the candidate: the verifier's own list if it read the base, else the seal's.
     pub(crate) changes: Option<Vec<ChangedPath>>,
     /// Who signed keylessly; absent if nobody did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

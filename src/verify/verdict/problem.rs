@@ -1,7 +1,10 @@
 //! Outcomes, and the problems that lead to them (`spec/verification.md`, "Verdicts").
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
+use crate::format::text::clip;
 use crate::format::{TreePath, named_enum};
 
 named_enum! {
@@ -74,6 +77,7 @@ named_enum! {
         UnprovenFix = "unproven-fix",
         UntestedArtifact = "untested-artifact",
         MissingArtifact = "missing-artifact",
+        ExampleKey = "example-key",
     }
 }
 
@@ -95,7 +99,8 @@ impl Code {
             | Self::NeedsReview
             | Self::UnprovenFix
             | Self::UntestedArtifact
-            | Self::MissingArtifact => Outcome::Incomplete,
+            | Self::MissingArtifact
+            | Self::ExampleKey => Outcome::Incomplete,
             _ => Outcome::Rejected,
         }
     }
@@ -140,6 +145,13 @@ impl Problem {
         Self { paths: paths.into_iter().take(1000).cloned().collect(), ..self }
     }
 
+    /// The message in at most `most` characters. Why a check could not run gets more room, since
+    /// the recorder puts the fix there.
+    pub(crate) fn clipped(&self, most: usize) -> String {
+        let least = if self.code == Code::InfrastructureFailure { 4_000 } else { 0 };
+        clip(&self.message, most.max(least))
+    }
+
     /// A stable name, such as `missing-check`.
     pub fn code(&self) -> &'static str {
         self.code.as_str()
@@ -165,10 +177,11 @@ named_enum! {
         TestRemoved = "test-removed",
         RejectedEarlier = "rejected-earlier",
         UnsupportedClaim = "unsupported-claim",
+        InterruptedRun = "interrupted-run",
     }
 }
 
-/// Something that is neither proven nor wrong. One counting approval clears them all.
+/// Something that is neither proven nor wrong. A counting approval clears it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Concern {
@@ -176,6 +189,9 @@ pub struct Concern {
     /// What to look at: a path, a test, a check, a reviewer, or a part of the worker's report.
     pub(crate) subject: String,
     pub(crate) message: String,
+    /// The changed files that it is about.
+    #[serde(skip)]
+    pub(crate) paths: Arc<[TreePath]>,
 }
 
 impl Concern {

@@ -22,6 +22,9 @@ named_enum! {
     }
 }
 
+/// What a verdict gives as the sandbox of a run that had none.
+pub const NO_SANDBOX: &str = "none";
+
 /// Something that the policy wants proven.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -56,6 +59,12 @@ pub struct Requirement {
     /// For a check that ran: the confinement in force in every one of its runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) confinement: Option<Vec<Confinement>>,
+    /// For a check that ran: `namespaces`, `landlock`, `sandbox-exec` or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sandbox: Option<&'static str>,
+    /// For `review`: the signers and people whose approvals count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) approvers: Vec<String>,
     /// For a check that is red: what the repository says that means.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) failure_means: Vec<String>,
@@ -111,6 +120,8 @@ impl Requirement {
             tests: None,
             figures: BTreeMap::new(),
             confinement: None,
+            sandbox: None,
+            approvers: Vec::new(),
             failure_means: Vec::new(),
             not_checked: Vec::new(),
         }

@@ -37,7 +37,7 @@ impl Progress {
             context.site(Extra::NEW, spec).is_none()
                 || checks.iter().any(|ran| ran.name == spec.name)
         });
-        if is_whole && context.pinned.is_some_and(|pinned| pinned.prove_fix) {
+        if is_whole && context.compared.is_some_and(|base| base.prove_fix) {
             requirements.push(harness::fix(
                 judged.iter().map(|check| &check.runs),
                 true,

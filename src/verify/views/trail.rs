@@ -88,6 +88,8 @@ fn trail_run<'a>(
         platform,
         signers: run.entry.signer_names(policy),
         confinement: check.confinement.clone(),
+        sandbox: check.sandbox,
+        carried: check.carried.clone(),
         defined: run.defined,
         baseline: check.baseline,
         harness: check.harness,

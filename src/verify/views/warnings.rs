@@ -4,7 +4,7 @@ use crate::keys::PublicKey;
 use crate::policy::{Credential, Policy, Selection};
 use crate::verify::notes::Notes;
 use crate::verify::record::Evidence;
-use crate::verify::verdict::Warning;
+use crate::verify::verdict::{Code, Warning};
 
 /// The fingerprints of the keys in `keys-example/`, whose private halves anyone can read.
 const EXAMPLE_KEYS: [&str; 2] = [
@@ -23,6 +23,10 @@ pub fn add(policy: &Policy, evidence: &Evidence, notes: &mut Notes) {
                 "signer `{}` is an EXAMPLE KEY whose private half is public: anyone can forge this evidence",
                 signer.name
             );
+            if !signer.example {
+                let fix = "give that signer a key from attestry keygen; or, to try things out:  example = true";
+                notes.problem(Code::ExampleKey, &message, fix);
+            }
             notes.warn(Warning::EXAMPLE_KEY, message);
         }
     }

@@ -26,7 +26,7 @@ fn inputs() -> (Project, Vec<(String, &'static str)>) {
     project.write("../example.pub", example);
     project.write(
         "../policy.toml",
-        project.read("attestry.toml") + &project.signer("example", r#""run""#),
+        project.read("attestry.toml") + &project.signer("example", r#""run""#) + "example = true",
     );
     inputs.push((verdict("--artifact out/app --policy ../policy.toml"), "example key"));
     project.write("../broken", "");

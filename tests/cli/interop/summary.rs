@@ -164,6 +164,8 @@ fn only_an_example_key_vouches_for_a_policy_that_trusts_one() {
             .write(format!("../{file}"), std::fs::read(source("keys-example").join(file)).unwrap());
     }
     project.policy(PASSING);
+    let policy = project.read("attestry.toml");
+    project.write("attestry.toml", policy.replace("[signers.ci]", "[signers.ci]\nexample = true"));
     project.check(&[]).ok();
     let refused = summarise(&project, "--key ../lead.key");
     refused.exits(2).says("trusts an example key");

@@ -58,7 +58,7 @@ fn the_run_of_a_killed_recorder_is_signed_into_the_next_seal() {
         assert_eq!(kept(&project), [""; 0]);
         let verdict = project.verify(&[]);
         verdict.status("check:test", status);
-        assert_eq!(verdict.codes("warnings").contains(&"interrupted-run"), variable == "THEN");
+        assert_eq!(verdict.json["concerns"][0]["kind"] == "interrupted-run", variable == "THEN");
     }
 }
 

@@ -93,7 +93,7 @@ fn concerns(set: &mut Set) {
         .incomplete(&[NeedsReview]).concerns(&["rejected-earlier"]);
     set.case("rejected-earlier/answered", "That reviewer has approved since.", &retried.by("bob").approve().seal())
         .verified().concerns(&[]);
-    set.case("rejected-earlier/version-1", "A version 1 policy keeps its meaning.", &retried.under(TEST).seal()).verified();
+    set.case("rejected-earlier/version-1", "Version 1 means the same.", &retried.under(TEST).seal()).incomplete(&[NeedsReview]);
 
     let claiming = |command| {
         let report = json!({ "testsRun": [{ "command": command, "passed": true }] });
@@ -102,7 +102,7 @@ fn concerns(set: &mut Set) {
     set.case("unsupported-claim/supported", "A run shows what the report says.", &claiming("make test")).verified();
     set.case("unsupported-claim/no-run", "No run shows what the report says.", &claiming("make fuzz"))
         .incomplete(&[NeedsReview]).concerns(&["unsupported-claim"]);
-    set.case("unsupported-claim/version-1", "Under version 1 that is a warning.", &claiming("make fuzz").under(TEST)).verified();
+    set.case("unsupported-claim/version-1", "Version 1 means the same.", &claiming("make fuzz").under(TEST)).incomplete(&[NeedsReview]);
 }
 
 #[rustfmt::skip]
@@ -162,7 +162,7 @@ fn rebases(set: &mut Set) {
     set.case("carried/other-old-content", "The change overwrites something else.", &onto(&approved, "fix", "1"))
         .on_base().incomplete(&[MissingReview]);
     set.case("carried/withdrawn", "The approval is not its reviewer's latest decision.", &onto(&approved.edit("2").reject(), "base", "1"))
-        .on_base().incomplete(&[MissingReview]);
+        .on_base().incomplete(&[MissingReview, NeedsReview]);
 
     let unchecked = Story::new(&rules).as_base().edit("1");
     let mut squashed = seal(&Story::new(&rules).edit("1").pass("test").approve());

@@ -5,6 +5,7 @@
 //! then name it in `SETS` in `cli/selftest.rs`.
 
 mod change;
+mod defaults;
 mod hold;
 mod release;
 mod trust;

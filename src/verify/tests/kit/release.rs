@@ -31,7 +31,7 @@ fn the_set_is_stored() {
         .rejected(&[AttestationFailed]);
     set.case("scan/deleted", "Nor does deleting it.", &failed.without(dirty.last)).rejected(&[MissingRecord]);
     set.case("scan/excused", "A resolver can excuse it.", &failed.resolve(dirty.last.0, "excused").seal()).verified();
-    set.case("scan/version-1", "Under version 1 it only warns.", &failed.under(&format!("{TEST}{SCAN}"))).verified();
+    set.case("scan/version-1", "Version 1 means the same.", &failed.under(&format!("{TEST}{SCAN}"))).rejected(&[AttestationFailed]);
 
     let of_commit = scan_of(&sealed, json!({ "gitCommit": commit('c') }), 2);
     let amended = |first| of_commit.committed(&commit(first)).seal_with(json!({ "attestations": [of_commit.last] })).committed(&commit('d')).seal();

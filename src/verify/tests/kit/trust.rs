@@ -108,8 +108,8 @@ fn approvals(set: &mut Set) {
         &revert(&first.by("bob").reject()).approve().seal()).rejected(&[ReviewFailed]);
     let opinion = json!({ "stance": "approve", "objections": [], "verdicts": [], "findings": [], "read": [] });
     let baseless = json!({ "source": Digest::of(b""), "opinion": opinion, "documents": [] });
-    set.case("approval/no-base", "An approval that names no base counts on any.",
-        &revert(&first.record("review", "alice", baseless).listed()).seal()).on_base().verified();
+    set.case("approval/no-base", "An approval that names no base does not count against one.",
+        &revert(&first.record("review", "alice", baseless).listed()).seal()).on_base().incomplete(&[MissingReview]);
 
     let rules = format!("max_age = '1h'\n{TEST}[review]\nindependent = true");
     let claimed = Story::new(&rules).edit("1").pass("test").by("dev").claim(json!({}));

@@ -249,14 +249,15 @@ fn a_failure_in_a_report_needs_a_trusted_run_that_failed() {
         reporting(&start, command).refused(&[NeedsReview]);
     }
     reporting(&start.fail("test"), "make fuzz").refused(&[NeedsReview]);
-    reporting(&start.under(TEST), "test").verified();
 }
 
 #[test]
 fn a_number_in_a_reports_summary_must_have_been_read() {
-    let story = Story::new(TEST).edit("1").pass("test").claim(json!({ "summary": "coverage: 90" }));
-    story.verdict().verified();
-    story.under(&format!("version = 2\n{TEST}")).verdict().refused(&[NeedsReview]);
+    let saying = |summary| {
+        Story::new(TEST).edit("1").pass("test").claim(json!({ "summary": summary })).verdict()
+    };
+    saying("covered").verified();
+    saying("coverage: 90").refused(&[NeedsReview]);
 }
 
 #[test]
@@ -337,14 +338,12 @@ fn a_relayed_review_follows_the_same_rules_across_a_rebase() {
     carried(&approve(&seal_patch(&again))).verified();
     approve(&again).verdict_from_base().verified();
 
-    let other = |version: &str| {
-        let rules = rules.replace("[review]", "[review]\napprovals = 0");
-        rejected.under(&format!("{version}{rules}")).seal().edit("2")
-    };
+    let other =
+        rejected.under(&rules.replace("[review]", "[review]\napprovals = 0")).seal().edit("2");
     let at_last = |story: &Story| story.seal().edit("3").pass("test").verdict_from_base();
-    at_last(&other("")).verified();
-    at_last(&other("version = 2\n")).refused(&[NeedsReview]);
-    at_last(&approve(&other("version = 2\n"))).verified();
+
+    at_last(&other).refused(&[NeedsReview]);
+    at_last(&approve(&other)).verified();
 }
 
 #[test]

@@ -1,0 +1,143 @@
+//! Inferring a base where nobody names one (`spec/verification.md`, "An inferred base"). Every
+//! command that does so asks here, so that all of them find the same.
+
+use super::policy_file::FILE_NAME;
+use crate::error::{Error, Result};
+use crate::format::limits::DOCUMENT;
+use crate::format::predicate::Inference;
+use crate::format::text::shell_word;
+use crate::format::{CommitId, Manifest, TreePath};
+use crate::policy::{CheckSpec, Policy, PolicyPaths};
+use crate::tree::{Snapshot, Workspace};
+use crate::verify::PinnedBase;
+
+/// What came of looking for a base.
+pub enum Inferred {
+    /// The policy has no `default_branch`.
+    NotAsked,
+    /// There is no repository, or it has no commit.
+    NoHistory,
+    /// The repository does not show it, for this reason.
+    Unknown(Error),
+    Found(PinnedBase),
+}
+
+/// The tree that a base is wanted for.
+#[derive(Clone, Copy)]
+pub struct Judged<'a> {
+    pub manifest: &'a Manifest,
+    /// The work tree, if it has been read. It only saves work.
+    pub snapshot: Option<&'a Snapshot>,
+    /// `None` for the work tree or the index, which start from HEAD.
+    pub commit: Option<&'a CommitId>,
+    /// The base that was inferred when this very tree was last checked.
+    pub earlier: Option<&'a CommitId>,
+}
+
+/// The policy's `default_branch`. A policy in the work tree is the change's to edit, so the one
+/// that is committed on the usual default branch is asked first.
+fn branch_name(
+    workspace: &Workspace,
+    policy: &Policy,
+    paths: &PolicyPaths,
+) -> Result<Option<String>> {
+    let file = paths.file.as_ref().filter(|_| !paths.is_committed && workspace.is_git());
+    let Some(file) = file else { return Ok(policy.default_branch.clone()) };
+    let committed = |revision: &CommitId| {
+        Policy::default_branch_in(&workspace.read_committed(revision, file, DOCUMENT).ok()??)
+    };
+    let usual = workspace.default_branch(None)?;
+    Ok(usual.as_ref().and_then(committed).or_else(|| policy.default_branch.clone()))
+}
+
+/// The tip of the default branch, by the policy's name for it or else by the usual ones.
+pub fn tip(
+    workspace: &Workspace,
+    policy: &Policy,
+    paths: &PolicyPaths,
+) -> Result<Option<CommitId>> {
+    workspace.default_branch(branch_name(workspace, policy, paths)?.as_deref())
+}
+
+pub fn infer(
+    workspace: &Workspace,
+    policy: &Policy,
+    paths: &PolicyPaths,
+    judged: Judged<'_>,
+) -> Result<Inferred> {
+    let Some(name) = branch_name(workspace, policy, paths)? else { return Ok(Inferred::NotAsked) };
+    if !workspace.is_git() {
+        return Ok(Inferred::NoHistory);
+    }
+    let tip = workspace.default_branch(Some(&name))?;
+    let fork = tip.as_ref().map(|tip| workspace.merge_base(judged.commit, tip)).transpose()?;
+    let (Some(tip), Some(mut commit)) = (&tip, fork.flatten()) else {
+        return Ok(match workspace.has_history()? {
+            true => Inferred::Unknown(unknown(workspace, &name, tip.is_some())),
+            false => Inferred::NoHistory,
+        });
+    };
+    let mut manifest = workspace.files_of(&commit, judged.snapshot)?;
+    let is_on_branch = manifest.digest() == judged.manifest.digest();
+    if is_on_branch {
+        // Several commits that were checked together, and then pushed, are still one change.
+        let is_before = |earlier: &&CommitId| {
+            **earlier != commit
+                && workspace
+                    .merge_base(Some(earlier), &commit)
+                    .is_ok_and(|it| it.as_ref() == Some(earlier))
+        };
+        let earlier = judged.earlier.filter(is_before).cloned();
+        if let Some(before) =
+            earlier.map_or_else(|| workspace.parent(&commit), |it| Ok(Some(it)))?
+        {
+            (manifest, commit) = (workspace.files_of(&before, judged.snapshot)?, before);
+        }
+    }
+    let file = paths.file.clone().map_or_else(|| TreePath::new(FILE_NAME), Ok)?;
+    let mut own_policy = changed_policy(policy, (paths, &file), &manifest, judged.manifest);
+    // A tree that the default branch has had holds that branch's own policy, whatever came later.
+    if !own_policy.is_empty() && !is_on_branch {
+        let read =
+            (*tip != commit).then(|| workspace.files_of(tip, judged.snapshot)).transpose()?;
+        let at_tip = read.as_ref().unwrap_or(&manifest);
+        // A link to another file may have been put in the place of the branch's policy.
+        if paths.files.first().into_iter().chain([&file]).any(|path| at_tip.get(path).is_some()) {
+            own_policy.retain(|path| at_tip.get(path) == judged.manifest.get(path));
+        }
+    }
+    Ok(Inferred::Found(PinnedBase { commit, manifest, inferred: Some(Inference { own_policy }) }))
+}
+
+fn unknown(workspace: &Workspace, branch: &str, is_there: bool) -> Error {
+    let cause = match is_there {
+        true => format!(
+            "no base can be inferred, since this commit and the branch `{branch}` share no history here"
+        ),
+        false => {
+            format!("no base can be inferred, since the default branch `{branch}` is not here")
+        }
+    };
+    let depth = if workspace.is_shallow() { " --unshallow" } else { "" };
+    let refspec = shell_word(&format!("{branch}:refs/remotes/origin/{branch}"));
+    Error::new(cause).with_fix(match workspace.origin() {
+        Some(_) => format!("git fetch{depth} origin {refspec}; or name the base with --base"),
+        None => "correct `default_branch` in the policy, or name the base with --base".into(),
+    })
+}
+
+/// The files of the policy at `file` that differ between two trees.
+fn changed_policy(
+    policy: &Policy,
+    (paths, file): (&PolicyPaths, &TreePath),
+    base: &Manifest,
+    judged: &Manifest,
+) -> Vec<TreePath> {
+    // A script that comes with the first policy is as much a part of it as the command is.
+    let is_first = base.get(file).is_none() && judged.get(file).is_some();
+    let scripts: Vec<_> =
+        policy.checks.iter().filter(|_| is_first).flat_map(CheckSpec::scripts).collect();
+    let is_new_script = |path: &TreePath| scripts.contains(path) && base.get(path).is_none();
+    let changed = base.changes_to(judged).into_iter().map(|change| change.path);
+    changed.filter(|path| path == file || paths.is_loaded(path) || is_new_script(path)).collect()
+}

@@ -1,0 +1,98 @@
+//! The default branch, and where a commit left it. Whoever controls the repository can move a
+//! branch, so nothing that is found here may excuse anything.
+
+use std::collections::HashMap;
+
+use super::committed::Stored;
+use super::history::Commit;
+use super::objects::Store;
+use super::snapshot::Snapshot;
+use super::workspace::Workspace;
+use crate::error::Result;
+use crate::format::{CommitId, Manifest, Time};
+
+const ORIGIN_HEAD: &str = "refs/remotes/origin/HEAD";
+/// What the default branch is called where nothing says.
+const USUAL: [&str; 2] = ["main", "master"];
+
+impl Workspace {
+    /// The tip of `origin/HEAD`; or else of the branch `name` at `origin`, or else here. With no
+    /// name, the usual ones are tried.
+    pub fn default_branch(&self, name: Option<&str>) -> Result<Option<CommitId>> {
+        let names = name.as_ref().map_or(&USUAL[..], std::slice::from_ref);
+        let places = ["refs/remotes/origin/", "refs/heads/"].into_iter();
+        let mut refs = vec![ORIGIN_HEAD.to_owned()];
+        refs.extend(
+            places.flat_map(|place| names.iter().map(move |name| format!("{place}{name}"))),
+        );
+        let mut arguments = vec!["for-each-ref", "--format=%(refname) %(objectname)"];
+        arguments.extend(refs.iter().map(String::as_str));
+        let listing = self.repository()?.answer(&arguments)?.unwrap_or_default();
+        let tips: HashMap<_, _> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
+        Ok(refs.iter().find_map(|name| tips.get(name.as_str())?.parse().ok()))
+    }
+
+    /// The default branch's name, as far as the repository shows it.
+    pub fn default_branch_name(&self) -> Result<String> {
+        let Ok(repository) = self.repository() else { return Ok(USUAL[0].into()) };
+        let target = repository.answer(&["symbolic-ref", "--quiet", ORIGIN_HEAD])?;
+        if let Some(name) = target.as_ref().and_then(|it| it.strip_prefix("refs/remotes/origin/")) {
+            return Ok(name.into());
+        }
+        let listing = ["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes/origin"];
+        let listing = repository.answer(&listing)?.unwrap_or_default();
+        let names = listing.lines().filter_map(|name| {
+            name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/origin/"))
+        });
+        let names: Vec<_> = names.collect();
+        let known = USUAL.into_iter().chain(["trunk", "develop"]).find(|name| names.contains(name));
+        let only = self.branch()?.filter(|own| names.iter().all(|name| name == own));
+        Ok(known.map(String::from).or(only).unwrap_or_else(|| USUAL[0].into()))
+    }
+
+    /// Whether this is a repository with any commit on a branch or at HEAD.
+    pub fn has_history(&self) -> Result<bool> {
+        let Ok(repository) = self.repository() else { return Ok(false) };
+        let any = ["for-each-ref", "--count=1", "refs/heads", "refs/remotes"];
+        Ok(repository.head()?.is_some() || !repository.output(&any)?.is_empty())
+    }
+
+    /// The commit at which `commit`, or else HEAD, left `other`.
+    pub fn merge_base(
+        &self,
+        commit: Option<&CommitId>,
+        other: &CommitId,
+    ) -> Result<Option<CommitId>> {
+        let commit = commit.map_or("HEAD", CommitId::as_str);
+        let id = self.repository()?.answer(&["merge-base", commit, other.as_str()])?;
+        Ok(id.and_then(|id| id.parse().ok()))
+    }
+
+    /// A commit's first parent; `None` for a root, and where a shallow clone ends.
+    pub fn parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        let id = self.repository()?.answer(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            &format!("{commit}^"),
+        ])?;
+        Ok(id.and_then(|id| id.parse().ok()))
+    }
+
+    /// A commit's files. Most are usually in `snapshot` too, and are then not read again.
+    pub fn files_of(&self, commit: &CommitId, snapshot: Option<&Snapshot>) -> Result<Manifest> {
+        let repository = self.repository()?;
+        let (stored, _) = Stored::of_commit(&mut Store::open(repository)?, commit.into())?;
+        stored.manifest_beside(repository, snapshot)
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.repository().is_ok_and(|repository| repository.is_shallow())
+    }
+
+    /// When a commit says that it was made.
+    pub fn commit_time(&self, commit: &CommitId) -> Result<Option<Time>> {
+        let commit = Commit::read(&mut Store::open(self.repository()?)?, commit.into())?;
+        Ok(commit.time.and_then(Time::from_unix))
+    }
+}
