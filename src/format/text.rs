@@ -77,18 +77,7 @@ pub fn line_of(text: &[u8], offset: usize) -> usize {
 
 /// `text` with each `%41` as the byte that it stands for.
 pub fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece
-            .split_at_checked(2)
-            .and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend("%".bytes().chain(piece.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into()
 }
 
 /// The first few of `items`, and how many more there are.

@@ -25,6 +25,8 @@ struct Shelf {
     /// The checks that have had their turn, and those of them that did not pass.
     done: HashSet<String>,
     failed: HashSet<String>,
+/// Whether a run on it has listed the changes from the base.
+has_listed_changes: bool,
 }
 
 /// Leave for a job to start, with its shelf and the bundle as they are now.
@@ -107,15 +109,20 @@ impl Tally {
         &mut self,
         desk: &Desk,
         ticket: &Ticket<'_>,
-        finished: Finished,
-        show: impl FnOnce(&[Full]),
+        mut finished: Finished, show: impl FnOnce(&[Full]),
     ) -> Result<bool> {
         let (observer, job) = (desk.place.observer, ticket.job);
-        let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept);
+        let shelf = self.shelves.entry(job.extra.map(|_| job.tree)).or_default();
+// One run on each tree lists the changes. A sealer with no checkout takes them from there.
+for base in finished.runs.iter_mut().filter_map(|run| run.check.base.as_mut()) {
+if std::mem::replace(&mut shelf.has_listed_changes, true) {
+base.changes.omitted += std::mem::take(&mut base.changes.items).len() as u64;
+}
+}
+let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept);
         let ids = ids.and_then(|ids| carry::spread(desk, &finished.runs).map(|()| ids));
         show(&finished.runs);
         let ids = ids?;
-        let shelf = self.shelves.entry(job.extra.map(|_| job.tree)).or_default();
         let mut rewrote = false;
         for ((id, Full { check, subject }), spec) in ids.iter().zip(&finished.runs).zip(&job.group)
         {

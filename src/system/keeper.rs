@@ -9,7 +9,7 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -54,7 +54,7 @@ impl Report {
             Self::Ended { status } => (1, status),
         };
         let [a, b, c, d] = value.to_ne_bytes();
-        let _ = sys::write(to.as_fd(), &[kind, a, b, c, d]);
+        let _ = rustix::io::write(to, &[kind, a, b, c, d]);
     }
 
     /// The next report; none once the keeper has exited.

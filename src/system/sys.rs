@@ -1,4 +1,4 @@
-//! Safe forms of the system calls that the standard library lacks.
+//! System calls that neither the standard library nor rustix has in the form that we need.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
@@ -7,6 +7,8 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
+
+use rustix::process::{self, Pid, Signal};
 
 /// Turns the -1 of a failed call into its error. Safe between `fork` and `exec`.
 pub fn checked<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
@@ -18,29 +20,21 @@ pub fn c_path(path: &Path) -> io::Result<CString> {
 }
 
 pub fn may_execute(path: &Path) -> bool {
-    // SAFETY: the path is a C string that outlives the call.
-    c_path(path).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::X_OK) } == 0)
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// Signals a process, or a group if `pid` is negative. One that is gone already is no error.
 pub fn kill(pid: i32, signal: i32) {
     // 0, 1 and -1 would mean our own group, init and everyone.
-    if pid.abs() > 1 {
-        // SAFETY: takes no pointers.
-        unsafe { libc::kill(pid, signal) };
+    let target = Pid::from_raw(pid.abs()).filter(|_| pid.abs() > 1);
+    if let Some((target, signal)) = target.zip(Signal::from_named_raw(signal)) {
+        let _ = if pid < 0 { process::kill_process_group(target, signal) } else { process::kill_process(target, signal) };
     }
 }
 
 /// Whether any process is in this group.
 pub fn group_exists(group: i32) -> bool {
-    // SAFETY: takes no pointers, and signal 0 is never delivered.
-    group > 1 && unsafe { libc::kill(-group, 0) } == 0
-}
-
-/// Starts a new session. Safe between `fork` and `exec`.
-pub fn lead_session() -> io::Result<()> {
-    // SAFETY: takes no arguments.
-    checked(unsafe { libc::setsid() }).map(drop)
+    group > 1 && Pid::from_raw(group).is_some_and(|group| process::test_kill_process_group(group).is_ok())
 }
 
 /// Keeps a program from the descriptors that we inherited, one of which could lead to the key. Safe
@@ -54,14 +48,7 @@ pub fn close_inherited_on_exec() -> io::Result<()> {
 
 /// The id of the user who owns the files that we create.
 pub fn user() -> u32 {
-    // SAFETY: takes no arguments.
-    unsafe { libc::geteuid() }
-}
-
-/// Makes a write to our own end of a pipe take only what fits.
-pub fn never_block(pipe: BorrowedFd) -> io::Result<()> {
-    // SAFETY: takes no pointers.
-    checked(unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) }).map(drop)
+    process::geteuid().as_raw()
 }
 
 /// Waits for events, and returns those of each descriptor: none after a timeout or a signal.
@@ -83,32 +70,17 @@ pub fn poll<const N: usize>(
     }
 }
 
-/// One unbuffered write, which takes none of the standard library's locks.
-pub fn write(fd: BorrowedFd, bytes: &[u8]) -> io::Result<usize> {
-    // SAFETY: the pointer and length are those of a slice.
-    checked(unsafe { libc::write(fd.as_raw_fd(), bytes.as_ptr().cast(), bytes.len()) })
-        .map(isize::unsigned_abs)
-}
-
 /// Our standard output or error.
 pub fn standard(fd: i32) -> BorrowedFd<'static> {
     // SAFETY: the runtime opens these before `main` if they are closed, and nothing closes them.
     unsafe { BorrowedFd::borrow_raw(fd) }
 }
 
-/// How many bytes wait in a pipe.
-pub fn unread(pipe: BorrowedFd) -> io::Result<usize> {
-    let mut count: libc::c_int = 0;
-    // SAFETY: FIONREAD writes one int.
-    checked(unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &raw mut count) })?;
-    Ok(count.try_into().unwrap_or(0))
-}
-
 /// Makes a pipe as large as any user may, so that a fast writer is stopped less often.
 #[cfg(target_os = "linux")]
 pub fn widen(pipe: BorrowedFd) {
-    // SAFETY: takes no pointers. A refusal costs only speed.
-    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
+    // A refusal costs only speed.
+let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -43,6 +43,9 @@ const ADDED: &str = "added.intoto.jsonl";
 /// would grow with the square of its size.
 const LARGEST_COPY: usize = 32 * 1024;
 
+/// The folder of our own refs that holds what was last fetched.
+const FETCHED: &str = "refs/attestry-fetched/";
+
 const MESSAGE: &str = "Add evidence\n";
 
 /// A git remote.
@@ -166,8 +169,14 @@ impl<'a> Remote<'a> {
             "--refmap=",
             "--stdin",
         ];
-        let names: String = refs.iter().map(|(name, _)| format!("{name}\n")).collect();
-        let output = self.contact(&fetch, &[], &names)?;
+        // Git tells the remote what it has by our refs, so each tip is kept under one.
+        let tracked = |(name, _): &(String, _)| format!("+{name}:{FETCHED}{}\n", name.trim_start_matches("refs/"));
+        let mut output = self.contact(&fetch, &[], &refs.iter().map(tracked).collect::<String>())?;
+        if !output.status.success() {
+            // Another job in this clone may be moving the same ref.
+            let names: String = refs.iter().map(|(name, _)| format!("{name}\n")).collect();
+            output = self.contact(&fetch, &[], &names)?;
+        }
         if output.status.success() { Ok(refs) } else { Err(self.failure("read", pattern, &output)) }
     }
 

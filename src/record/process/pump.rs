@@ -51,7 +51,7 @@ impl Sink {
     fn write(&self, mut bytes: &[u8], muted: &AtomicBool) -> io::Result<()> {
         let Some(fd) = self.fd else { return Ok(()) };
         while !bytes.is_empty() && !muted.load(Ordering::Relaxed) {
-            match sys::write(fd, bytes) {
+            match rustix::io::write(fd, bytes).map_err(io::Error::from) {
                 Ok(count) => bytes = &bytes[count..],
                 Err(e) if e.kind() == ErrorKind::Interrupted => {}
                 // Another program left the descriptor non-blocking.
@@ -271,7 +271,7 @@ impl Flow {
             }
         }
         // Only what is there now: a process that outlives the command could write for ever.
-        let mut left = sys::unread(source.as_fd())?;
+        let mut left = rustix::io::ioctl_fionread(&source)? as usize;
         while left > 0 {
             buffer.truncate(left);
             left = match self.read(&source, &mut buffer)? {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::sandbox::Sandbox;
 use super::trace::Probe;
-use crate::system::{keeper, sys};
+use crate::system::keeper;
 
 /// How to start a command.
 pub struct Start {
@@ -26,7 +26,7 @@ impl keeper::Start for Start {
 
     fn enter(&self) -> io::Result<()> {
         if !self.shares_terminal {
-            sys::lead_session()?;
+            rustix::process::setsid()?;
         }
         if let Some((sandbox, dir)) = &self.sandbox {
             sandbox.enter(dir)?;

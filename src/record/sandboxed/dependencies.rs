@@ -104,11 +104,17 @@ pub fn find(
     is_clean: bool,
 ) -> Vec<TreePath> {
     let is_ignored = |path: &Path| ignored.iter().any(|outer| path.starts_with(outer.as_path()));
+    let all = ignored.iter().map(|path| path.as_path().components().as_path());
     let active = (search_path.iter().filter_map(|bin| bin.strip_prefix(root).ok()?.parent()))
-        .filter(|path| root.join(path).join(VIRTUAL_ENVIRONMENT).is_file() && is_ignored(path));
-    let known =
-        (ignored.iter().filter(|_| !is_clean).map(|path| path.as_path().components().as_path()))
-            .filter(|path| KINDS.iter().any(|kind| kind.fits(root, tree, path)));
+        .filter(|path| root.join(path).join(VIRTUAL_ENVIRONMENT).is_file());
+    // Rules that were not meant for it, such as `lib/`, may ignore only a part of one.
+    let active = active.flat_map(|venv| match is_ignored(venv) {
+        true => vec![venv],
+        false => all.clone().filter(|path| path.starts_with(venv)).collect(),
+    });
+    let known = all
+        .clone()
+        .filter(|path| !is_clean && KINDS.iter().any(|kind| kind.fits(root, tree, path)));
     let mut found: Vec<&Path> = active.chain(known).collect();
     found.sort();
     found.dedup_by(|inner, outer| inner.starts_with(outer));

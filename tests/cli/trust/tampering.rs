@@ -127,8 +127,8 @@ fn stays_refused(project: &Project, pins: &[&str], donor: &[String], remedy: imp
 fn abroad(project: &Project, work: impl Fn(&Project)) -> Vec<String> {
     let history = project.lines();
     project.remove(BUNDLE);
-project.forget_refs();
-project.git(&["config", "remote.origin.url", THEIRS]);
+    project.forget_refs();
+    project.git(&["config", "remote.origin.url", THEIRS]);
     work(project);
     let theirs = project.lines();
     project.git(&["config", "remote.origin.url", OURS]);
