@@ -81,7 +81,9 @@ fn sigkill_at_any_moment_loses_no_acknowledged_record_and_hides_no_failure() {
         assert!(acknowledged(&said).count() >= 2, "{said}");
         assert!(acknowledged(&said).all(|id| stored.contains(id)), "{said}");
         project.check(&[]).exits(i32::from(!passes));
-        assert_eq!(project.verify(&[]).json["verdict"] == "verified", passes);
+        // A run that was killed midway is a concern.
+        let verdict = project.verify(&[]);
+        assert_eq!(matches!(verdict.codes("problems")[..], [] | ["needs-review"]), passes);
     }
 }
 
