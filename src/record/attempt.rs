@@ -45,7 +45,7 @@ pub struct Options {
     pub missing: bool,
 
     pub timeout: Option<Span>,
-    /// What `isolate` hides besides the secrets of the key in use.
+    /// What the sandbox hides besides the secrets of the key in use.
     pub hidden: Vec<PathBuf>,
 }
 
@@ -293,10 +293,9 @@ impl<'a> Attempt<'a> {
 
     pub fn seal(&mut self) -> Result<()> {
         let (place, base) = (&self.desk.place, self.survey.base.as_ref());
-        // Only a command can have changed the tree in the moment since it was read.
-        let unchanged = (!self.tally.has_run).then(|| self.survey.tree(place)).transpose()?;
+
         let sealer = Sealer {
-            work_tree: unchanged.map(|tree| (tree, &self.survey.snapshot)),
+            work_tree: Some((self.survey.tree(place)?, &self.survey.snapshot)),
             base: base.filter(|base| base.inferred.is_none()).map(|base| base.commit.clone()),
             read_base: base,
             has_no_base: base.is_none() && !self.survey.is_first,
@@ -306,9 +305,7 @@ impl<'a> Attempt<'a> {
         let sealed = sealer.seal().map_err(Refusal::into_error)?;
         place.observer.note(&format!("sealed attempt {}: {}", sealed.attempt, sealed.id));
         self.desk.warn_unless_trusted(Role::Seal);
-        if sealed.tree != self.survey.snapshot.manifest.digest() {
-            self.survey.update(place, place.snapshot()?)?;
-        }
+
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use super::desk::Desk;
 use super::open::Open;
 use super::recorder::{host, sign};
 use super::vouch::Vouched;
-use super::{runner, scrub};
+use super::{carry, runner, scrub};
 use crate::error::{Error, Result};
 use crate::format::predicate::{Base, Listing, Meta, Seal};
 use crate::format::text::{count, few};
@@ -84,7 +84,12 @@ impl<'a> Sealer<'a> {
     }
 
     pub fn seal(&self) -> std::result::Result<Sealed, Refusal> {
-        self.desk.place.observer.working("sealing", || self.merge_and_sign())
+        let place = &self.desk.place;
+        // A caller that has read the work tree has carried its failures over too.
+        if self.has_checkout && self.work_tree.is_none() && place.workspace()?.is_git() {
+            carry::gather(self.desk, place.snapshot()?.manifest.digest())?;
+        }
+        place.observer.working("sealing", || self.merge_and_sign())
     }
 
     fn merge_and_sign(&self) -> std::result::Result<Sealed, Refusal> {

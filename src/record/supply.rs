@@ -62,11 +62,15 @@ impl Supply {
                 }
                 let place = root.join(path.as_path());
                 let digest = files::digest(&place)?;
-let written = made.into_iter().flatten().find(|file| file.path.0 == path.as_bytes());
-if written.is_some_and(|file| file.digest != digest) {
-return Err(Error::new(format!("{path} is no longer what `{}` built: another check writes that path too, so give each a path of its own", need.name)));
-}
-match kind {
+                let written =
+                    made.into_iter().flatten().find(|file| file.path.0 == path.as_bytes());
+                if written.is_some_and(|file| file.digest != digest) {
+                    return Err(Error::new(format!(
+                        "{path} is no longer what `{}` built: another check writes that path too, so give each a path of its own",
+                        need.name
+                    )));
+                }
+                match kind {
                     FileKind::Product => supply.used.push(Subject::new(path.to_string(), digest)),
                     _ => supply.used.extend(digests::read(&files::read(&place, DOCUMENT)?)?),
                 }

@@ -16,6 +16,9 @@ use crate::ingest::raw::Full;
 use crate::tree::Scratch;
 use crate::verify::{self, RunResult};
 
+/// So short a list of changes is repeated in every run.
+const ALWAYS_LISTED: usize = 20;
+
 /// What the runs on one tree have left for those that need them.
 #[derive(Default)]
 struct Shelf {
@@ -25,8 +28,8 @@ struct Shelf {
     /// The checks that have had their turn, and those of them that did not pass.
     done: HashSet<String>,
     failed: HashSet<String>,
-/// Whether a run on it has listed the changes from the base.
-has_listed_changes: bool,
+    /// Whether a run on it has listed the changes from the base.
+    has_listed_changes: bool,
 }
 
 /// Leave for a job to start, with its shelf and the bundle as they are now.
@@ -42,8 +45,7 @@ pub struct Ticket<'a> {
 pub struct Tally {
     /// The ids that the bundle must still hold when it is sealed.
     pub expect: Vec<String>,
-    /// Whether any command was started.
-    pub has_run: bool,
+
     /// By the digest of an extra tree; `None` for the candidate.
     shelves: HashMap<Option<Digest>, Shelf>,
 }
@@ -109,17 +111,20 @@ impl Tally {
         &mut self,
         desk: &Desk,
         ticket: &Ticket<'_>,
-        mut finished: Finished, show: impl FnOnce(&[Full]),
+        mut finished: Finished,
+        show: impl FnOnce(&[Full]),
     ) -> Result<bool> {
         let (observer, job) = (desk.place.observer, ticket.job);
         let shelf = self.shelves.entry(job.extra.map(|_| job.tree)).or_default();
-// One run on each tree lists the changes. A sealer with no checkout takes them from there.
-for base in finished.runs.iter_mut().filter_map(|run| run.check.base.as_mut()) {
-if std::mem::replace(&mut shelf.has_listed_changes, true) {
-base.changes.omitted += std::mem::take(&mut base.changes.items).len() as u64;
-}
-}
-let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept);
+        // One run on each tree lists the changes. A sealer with no checkout takes them from there.
+        for base in finished.runs.iter_mut().filter_map(|run| run.check.base.as_mut()) {
+            if std::mem::replace(&mut shelf.has_listed_changes, true)
+                && base.changes.items.len() > ALWAYS_LISTED
+            {
+                *base = base.unlisted();
+            }
+        }
+        let ids = desk.recorder.add_finished(&finished.runs, &ticket.mark, finished.kept);
         let ids = ids.and_then(|ids| carry::spread(desk, &finished.runs).map(|()| ids));
         show(&finished.runs);
         let ids = ids?;

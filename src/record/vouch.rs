@@ -142,7 +142,11 @@ impl<'a> Vouched<'a> {
     fn agreed_base(&self, tree: Digest) -> Option<&'a Base> {
         let (on_base, others): (Vec<_>, Vec<_>) =
             self.voters(tree).partition(|(.., is_on_base)| *is_on_base);
-        let base = unanimous(others.iter().map(|(_, base, _)| *base))??;
+        unanimous(others.iter().map(|(_, base, _)| base.map(Base::unlisted)))??;
+        let base = others
+            .iter()
+            .filter_map(|(_, base, _)| *base)
+            .min_by_key(|base| base.listed_elsewhere.is_some())?;
         on_base.iter().all(|(own, ..)| own.commit.as_ref() == Some(&base.commit)).then_some(base)
     }
 
@@ -192,6 +196,9 @@ impl<'a> Vouched<'a> {
         let believed = self.recent.iter().copied().chain(self.head_records());
         let on_tree =
             believed.filter(|record| named_base(record).is_some_and(|(own, _)| own.digest == tree));
+        let on_tree = on_tree.filter(|record| {
+            named_base(record).is_some_and(|(_, base)| base.listed_elsewhere.is_none())
+        });
         let last = on_tree.max_by_key(|record| record.attestry().map(|(_, body)| body.meta().time));
         let base = last.and_then(named_base).map(|(_, base)| base).or(self.agreed_base(tree));
         base.filter(|base| base.inferred.is_some())
@@ -256,15 +263,18 @@ impl<'a> Vouched<'a> {
             self.recent.iter().copied().chain(self.head_records()).filter_map(named_base);
         let believed = believed.filter(|(own, _)| own.digest == tree).map(|(_, base)| base);
         let agreed = self.agreed_base(tree);
-        believed.chain(agreed).find(|base| base.commit == *commit).ok_or_else(|| {
-            let base = commit.short();
-            Error::new(format!(
-                "the changes since the base {base} cannot be listed without the repository"
-            ))
-            .with_fix(format!(
-                "seal in a checkout, or give each job's `check` that --base, {NAME_A_POLICY}"
-            ))
-        })
+        believed
+            .chain(agreed)
+            .find(|base| base.commit == *commit && base.listed_elsewhere.is_none())
+            .ok_or_else(|| {
+                let base = commit.short();
+                Error::new(format!(
+                    "the changes since the base {base} cannot be listed without the repository"
+                ))
+                .with_fix(format!(
+                    "seal in a checkout, or give each job's `check` that --base, {NAME_A_POLICY}"
+                ))
+            })
     }
 
     /// The unsealed records and the newest seals that say which tree is current. With no keys, or

@@ -91,7 +91,11 @@ impl Helper {
         most: usize,
     ) -> Result<Output, Failure> {
         let mut stdin = self.child.stdin.take().filter(|_| !input.is_empty());
-        stdin.as_ref().map(|pipe| rustix::io::ioctl_fionbio(pipe, true)).transpose().map_err(io::Error::from)?;
+        stdin
+            .as_ref()
+            .map(|pipe| rustix::io::ioctl_fionbio(pipe, true))
+            .transpose()
+            .map_err(io::Error::from)?;
         let (stdout, stderr) = (self.child.stdout.take(), self.child.stderr.take());
         let mut pipes = [stdout.map(OwnedFd::from), stderr.map(OwnedFd::from)]
             .map(|pipe| pipe.map(PipeReader::from));

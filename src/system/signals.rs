@@ -90,7 +90,8 @@ extern "C" fn give_up(_: c_int) {
     let stderr = sys::standard(libc::STDERR_FILENO);
     let ready = sys::poll([(Some(stderr), libc::POLLOUT)], Some(Duration::ZERO));
     if ready.is_ok_and(|ready| ready == [libc::POLLOUT]) {
-        let _ = rustix::io::write(stderr, b"error: cancelled, and what remained did not end in time\n");
+        let _ =
+            rustix::io::write(stderr, b"error: cancelled, and what remained did not end in time\n");
     }
     // SAFETY: takes no pointers, and runs no code of ours or of a library.
     unsafe { libc::_exit(128 + FIRST.load(SeqCst)) }

@@ -28,13 +28,18 @@ pub fn kill(pid: i32, signal: i32) {
     // 0, 1 and -1 would mean our own group, init and everyone.
     let target = Pid::from_raw(pid.abs()).filter(|_| pid.abs() > 1);
     if let Some((target, signal)) = target.zip(Signal::from_named_raw(signal)) {
-        let _ = if pid < 0 { process::kill_process_group(target, signal) } else { process::kill_process(target, signal) };
+        let _ = if pid < 0 {
+            process::kill_process_group(target, signal)
+        } else {
+            process::kill_process(target, signal)
+        };
     }
 }
 
 /// Whether any process is in this group.
 pub fn group_exists(group: i32) -> bool {
-    group > 1 && Pid::from_raw(group).is_some_and(|group| process::test_kill_process_group(group).is_ok())
+    group > 1
+        && Pid::from_raw(group).is_some_and(|group| process::test_kill_process_group(group).is_ok())
 }
 
 /// Keeps a program from the descriptors that we inherited, one of which could lead to the key. Safe
@@ -80,7 +85,7 @@ pub fn standard(fd: i32) -> BorrowedFd<'static> {
 #[cfg(target_os = "linux")]
 pub fn widen(pipe: BorrowedFd) {
     // A refusal costs only speed.
-let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 #[cfg(not(target_os = "linux"))]

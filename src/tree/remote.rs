@@ -170,8 +170,11 @@ impl<'a> Remote<'a> {
             "--stdin",
         ];
         // Git tells the remote what it has by our refs, so each tip is kept under one.
-        let tracked = |(name, _): &(String, _)| format!("+{name}:{FETCHED}{}\n", name.trim_start_matches("refs/"));
-        let mut output = self.contact(&fetch, &[], &refs.iter().map(tracked).collect::<String>())?;
+        let tracked = |(name, _): &(String, _)| {
+            format!("+{name}:{FETCHED}{}\n", name.trim_start_matches("refs/"))
+        };
+        let mut output =
+            self.contact(&fetch, &[], &refs.iter().map(tracked).collect::<String>())?;
         if !output.status.success() {
             // Another job in this clone may be moving the same ref.
             let names: String = refs.iter().map(|(name, _)| format!("{name}\n")).collect();

@@ -346,6 +346,11 @@ impl<'a> Runs<'a> {
                         let failed = tests.namesakes.get(name).map_or(1, |counts| counts.failed);
                         known.get(name).is_some_and(|most| failed <= *most)
                     })
+                    && tests.more_failures.iter().all(|(name, more)| {
+                        base.iter().any(|run| {
+                            run.tests().and_then(|it| it.more_failures.get(name)) >= Some(more)
+                        })
+                    })
             });
             same_tests && !run.beyond_tests && exits.contains(&run.check.ending.status())
         };

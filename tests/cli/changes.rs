@@ -229,7 +229,8 @@ fn each_key_of_edits_alone_refuses_what_it_is_about() {
 
 #[test]
 fn an_ignored_file_that_a_run_saw_counts_even_once_it_is_gone() {
-    let (project, base) = based("[edits]\nallow_ignored = []\n");
+    let (project, base) =
+        based("[edits]\nallow_ignored = []\n[checks.bare]\ncommand = ['true']\nsandbox = false\n");
     project.write("out/conftest.py", "");
     project.check(&["--base", &base, "--no-seal"]).ok();
     project.sh("rm -r out").ok();

@@ -28,6 +28,9 @@ pub struct Tests {
     /// The cases of each name that several share. That name is listed under its worst result.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub namesakes: BTreeMap<String, TestCounts>,
+    /// For a name with a case that failed in several subtests: the failures beyond each case's first.
+    #[serde(default, rename = "moreFailures", skip_serializing_if = "BTreeMap::is_empty")]
+    pub more_failures: BTreeMap<String, u64>,
     /// For a name that the recorder altered, as by redaction: the digest of each `require_tests`
     /// pattern that it matched only before.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -89,7 +92,11 @@ impl Tests {
         let cases: Vec<_> = self.cases().map(|(name, counts)| (new(name), counts)).collect();
         if cases.iter().zip(self.cases()).any(|((new, _), (old, _))| new != old) {
             let matched = self.matched.iter().map(|(name, patterns)| (new(name), patterns.clone()));
-            *self = Self { counts: self.counts, matched: matched.collect(), ..Self::of(cases) };
+            let (matched, mut more_failures) = (matched.collect(), BTreeMap::new());
+            for (name, more) in &self.more_failures {
+                *more_failures.entry(new(name)).or_default() += more;
+            }
+            *self = Self { counts: self.counts, matched, more_failures, ..Self::of(cases) };
         }
     }
 }

@@ -58,6 +58,9 @@ pub struct Base {
     pub tree: Digest,
     /// What turns it into the candidate.
     pub changes: Listing<Change>,
+    /// Present if `changes` is left empty because another run lists them: the digest of that list.
+    #[serde(default, rename = "listedElsewhere", skip_serializing_if = "Option::is_none")]
+    pub listed_elsewhere: Option<Digest>,
     /// The digest of those changes with what each path held before, which a rebase leaves alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<Digest>,
@@ -79,7 +82,25 @@ pub struct Inference {
 impl Base {
     pub fn new(commit: CommitId, base: &Manifest, changes: Vec<Change>) -> Self {
         let patch = Some(base.patch_digest(&changes));
-        Self { commit, tree: base.digest(), changes: changes.into(), patch, inferred: None }
+        Self {
+            commit,
+            tree: base.digest(),
+            changes: changes.into(),
+            listed_elsewhere: None,
+            patch,
+            inferred: None,
+        }
+    }
+
+    /// The same base, with a digest in place of the list of changes.
+    pub fn unlisted(&self) -> Self {
+        let list = || Digest::of(&serde_json::to_vec(&self.changes).unwrap_or_default());
+        let omitted = self.changes.omitted + self.changes.items.len() as u64;
+        Self {
+            changes: Listing { items: Vec::new(), omitted },
+            listed_elsewhere: Some(self.listed_elsewhere.unwrap_or_else(list)),
+            ..self.clone()
+        }
     }
 }
 

@@ -6,7 +6,7 @@ mod outcome;
 mod tests;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 
 use quick_xml::Reader;
@@ -36,6 +36,8 @@ const BROKEN_OFF: [&str; 6] =
 #[derive(Debug, Default)]
 pub struct Reports {
     cases: Vec<(String, Outcome)>,
+    /// By name, the `<failure>` elements beyond each case's first. pytest writes one for each subtest.
+    more_failures: BTreeMap<String, u64>,
     faults: Vec<String>,
     /// Each name repeats its suite's, so a small report can make a great deal of text.
     name_bytes: u64,
@@ -122,7 +124,11 @@ impl Reports {
             }
             (name, counts)
         });
-        (Tests::of(cases), self.faults)
+        let (tests, mut more_failures) = (Tests::of(cases), self.more_failures);
+        let failed: HashSet<&str> =
+            tests.failed.iter().filter(|_| !more_failures.is_empty()).collect();
+        more_failures.retain(|name, _| failed.contains(name.as_str()));
+        (Tests { more_failures, ..tests }, self.faults)
     }
 }
 
@@ -315,7 +321,10 @@ impl Walk<'_> {
             self.open.iter_mut().rfind(|open| !matches!(open, Open::Other | Open::Skipped)),
             shown,
         ) {
-            (Some(Open::Case { outcome, is_todo, .. }), Some(shown)) => {
+            (Some(Open::Case { name, outcome, is_todo }), Some(shown)) => {
+                if tag == "failure" && shown.min(*outcome) == Outcome::Failed {
+                    *self.reports.more_failures.entry(name.clone()).or_default() += 1;
+                }
                 *outcome = shown.max(*outcome);
                 *is_todo |= tag == "skipped" && attributes(element, ["type"])? == ["todo"];
             }

@@ -64,7 +64,7 @@ fn the_run_of_a_killed_recorder_is_signed_into_the_next_seal() {
 
 #[test]
 fn a_failure_that_could_not_be_signed_is_signed_later() {
-    let project = project("");
+    let project = project("sandbox = false\n");
     // The bundle cannot be opened once the command has ended.
     let blocked = format!("BAD='rm -f {BUNDLE}; mkdir {BUNDLE}; exit 1' attestry check");
     project.sh(&blocked).exits(2).says("it is kept, unsigned");
