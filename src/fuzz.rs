@@ -15,8 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 use crate::format::bundle::Reader;
-use crate::format::predicate::TestOutput;
-use crate::format::predicate::{Stance, Tests};
+use crate::format::predicate::{Stance, TestOutput, Tests};
 use crate::format::text::is_utf8;
 use crate::format::{
     Digest, Entry, Envelope, Manifest, Mode, Signature, Time, Timestamp, TreePath, json,

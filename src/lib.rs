@@ -68,34 +68,44 @@ mod clock;
 #[cfg(feature = "repository")]
 mod files;
 #[cfg(feature = "repository")]
-mod gate;
+mod load;
 #[cfg(feature = "repository")]
 mod parallel;
 #[cfg(feature = "repository")]
-mod system;
+mod process;
 #[cfg(feature = "repository")]
 mod tree;
 
 #[cfg(feature = "repository")]
-pub use gate::Verifier;
+pub use load::Verifier;
 
 // The tool.
+#[cfg(feature = "tool")]
+mod check;
 #[cfg(feature = "tool")]
 mod cli;
 #[cfg(feature = "tool")]
 mod ingest;
 #[cfg(feature = "tool")]
-mod record;
+mod init;
+#[cfg(feature = "tool")]
+mod redact;
 #[cfg(feature = "tool")]
 mod report;
 #[cfg(feature = "tool")]
+mod run;
+#[cfg(feature = "tool")]
 mod sign;
+#[cfg(feature = "tool")]
+mod store;
+#[cfg(feature = "tool")]
+mod write;
 
 #[cfg(feature = "tool")]
 pub use {
     cli::{attestry_main, verify_bundle_main},
-    record::attest,
     sign::{Key, Signer},
+    write::attest::attest,
 };
 
 #[cfg(all(feature = "tool", any(fuzzing, test)))]

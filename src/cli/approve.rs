@@ -10,11 +10,12 @@ use crate::error::{Error, Result};
 use crate::format::predicate::{Opinion, Review, Stance};
 use crate::format::text::{count, few};
 use crate::format::{Body, Digest};
-use crate::gate::Question;
+use crate::load::Question;
 use crate::policy::Role;
-use crate::record::{self, Refusal, Sealer};
 use crate::report::text::{self, Screen, Tone};
 use crate::verify::{Code, Evidence, Verdict};
+use crate::write::recover::recover;
+use crate::write::seal::{Refusal, Sealer};
 
 /// Read each concern at the terminal, then sign and seal an approval of the checked change
 ///
@@ -77,17 +78,17 @@ impl Args {
             return Err(Error::new("an approval is given by a person, and there is no terminal to ask at")
                 .with_fix("have a person run attestry approve; or sign a written review with attestry review FILE"));
         }
-        let desk = self.signing.open()?;
-        let (place, loaded) = (&desk.place, self.signing.policy.required(&desk.place)?);
-        if !desk.policy.review.verdicts.is_empty() || !desk.policy.review.documents.is_empty() {
+        let writer = self.signing.open()?;
+        let (place, loaded) = (&writer.place, self.signing.policy.required(&writer.place)?);
+        if !writer.policy.review.verdicts.is_empty() || !writer.policy.review.documents.is_empty() {
             return Err(Error::new("the policy asks each review for `verdicts` or `documents`, which a plain yes lacks")
                 .with_fix("attestry review FILE, then attestry seal"));
         }
-        record::recover(&desk)?;
-        let (evidence, tree) = (desk.evidence()?, place.tree()?);
+        recover(&writer)?;
+        let (evidence, tree) = (writer.evidence()?, place.tree()?);
         let pinned = match &self.base {
-            Some(revision) => Some(desk.commit(revision)?),
-            None => desk.inherited_base(&evidence, tree.digest)?,
+            Some(revision) => Some(writer.commit(revision)?),
+            None => writer.inherited_base(&evidence, tree.digest)?,
         };
         let repository = self.signing.repository.clone();
         let question = Question { base: pinned.clone(), repository, ..Question::default() };
@@ -126,7 +127,7 @@ impl Args {
         }
         let shown = describe(&verdict);
         let _ = io::stderr().write_all(shown.as_bytes());
-        desk.warn_unless_trusted(Role::Review);
+        writer.warn_unless_trusted(Role::Review);
         if !ask(&format!(
             "Approve this change, with {}?",
             count(verdict.concerns().len(), "concern")
@@ -135,14 +136,14 @@ impl Args {
             return Ok(REFUSED);
         }
         let is_same = |now: Evidence| now.records().len() == evidence.records().len();
-        if place.tree()?.digest != tree.digest || !is_same(desk.evidence()?) {
+        if place.tree()?.digest != tree.digest || !is_same(writer.evidence()?) {
             return Err(Error::new(
                 "the work tree or the bundle changed meanwhile, so nothing was signed",
             )
             .with_fix("attestry check, then attestry approve"));
         }
         let review = Review {
-            meta: desk.meta_after(&evidence, |_, body| matches!(body, Body::Review(_)))?,
+            meta: writer.meta_after(&evidence, |_, body| matches!(body, Body::Review(_)))?,
             source: Digest::of(shown.as_bytes()),
             base: verdict.base.clone(),
             opinion: Opinion {
@@ -154,11 +155,11 @@ impl Args {
             },
             documents: Vec::new(),
         };
-        let id = desk.recorder.add(&tree, &review)?;
-        let sealer = Sealer { base: pinned, expect: &[id.to_string()], ..Sealer::new(&desk) };
+        let id = writer.recorder.add(&tree, &review)?;
+        let sealer = Sealer { base: pinned, expect: &[id.to_string()], ..Sealer::new(&writer) };
         let sealed = sealer.seal().map_err(Refusal::into_error)?;
         terminal::note(format_args!("approved, and sealed attempt {}", sealed.attempt));
-        desk.warn_unless_trusted(Role::Seal);
+        writer.warn_unless_trusted(Role::Seal);
         terminal::answer(id)
     }
 }

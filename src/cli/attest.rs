@@ -7,10 +7,11 @@ use super::terminal;
 use crate::error::Result;
 use crate::format::limits::LINE;
 use crate::format::{Statement, Subject};
-use crate::gate::Artifact;
 use crate::ingest::predicate;
+use crate::load::Artifact;
 use crate::policy::Role;
-use crate::record::{self, scrub};
+use crate::run::redactors;
+use crate::write::recorder::sign;
 
 /// Sign any other predicate, such as an SBOM or provenance, and add it to the bundle
 ///
@@ -49,17 +50,17 @@ impl Args {
         let mut subjects = self.artifacts.iter().map(subject).collect::<Result<Vec<_>>>()?;
         subjects.sort();
         subjects.dedup();
-        let desk = self.signing.open()?;
+        let writer = self.signing.open()?;
         let statement = Statement::new(&self.predicate_type, subjects, predicate);
-        let envelope = record::sign(&desk.recorder.key, &statement)?;
-        let id = desk.recorder.append(&envelope)?;
-        let redactor = scrub::ambient_redactor(desk.recorder.key.secrets());
+        let envelope = sign(&writer.recorder.key, &statement)?;
+        let id = writer.recorder.append(&envelope)?;
+        let redactor = redactors::ambient(writer.recorder.key.secrets());
         if redactor.bytes(&envelope.payload) != envelope.payload {
             terminal::warn(format_args!(
                 "{file} seems to hold a secret, and a predicate is signed unredacted: read `attestry show --json {}` before you share the bundle",
                 id.short()
             ));
         }
-        desk.added(id, Role::Attest)
+        writer.added(id, Role::Attest)
     }
 }

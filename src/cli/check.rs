@@ -1,13 +1,12 @@
 //! `attestry check`.
 
-use super::advisory;
 use super::plan::FilterArgs;
 use super::run::always_hidden;
 use super::signing::SigningArgs;
-use super::terminal;
+use super::{advisory, terminal};
+use crate::check::attempt::{Attempt, Options};
 use crate::error::Result;
 use crate::format::Span;
-use crate::record::{Attempt, Options};
 use crate::report::text;
 use crate::verify::Outcome;
 
@@ -99,8 +98,8 @@ impl Args {
             return advisory::advise(place, policy, options);
         }
 
-        let desk = self.signing.open_with(place, policy)?;
-        let mut attempt = Attempt::start(&desk, &options)?;
+        let writer = self.signing.open_with(place, policy)?;
+        let mut attempt = Attempt::start(&writer, &options)?;
         let ran = attempt.run_all()?;
         if self.no_seal {
             terminal::note("not sealed; close the attempt with: attestry seal");

@@ -8,9 +8,9 @@ use crate::error::Result;
 use crate::format::limits::DOCUMENT;
 use crate::format::predicate::Claim;
 use crate::format::{Body, Digest};
-use crate::ingest;
 use crate::policy::Role;
-use crate::record::scrub;
+use crate::run::redactors;
+use crate::{ingest, redact};
 
 /// Record a worker's report, for the verifier to compare with the evidence
 ///
@@ -30,16 +30,16 @@ impl Args {
     pub fn execute(self) -> Result<u8> {
         let bytes = terminal::input(&self.file, DOCUMENT)?;
         let mut report = ingest::claim::read(&bytes).map_err(|e| e.at(self.file.display()))?;
-        let desk = self.signing.open()?;
-        let redactor = scrub::ambient_redactor(desk.recorder.key.secrets());
-        scrub::report(&redactor, &mut report);
-        let evidence = desk.evidence()?;
-        let tree = desk.work_tree(&evidence, &[&self.file])?;
-        let meta = desk.meta_after(&evidence, |other, body| {
+        let writer = self.signing.open()?;
+        let redactor = redactors::ambient(writer.recorder.key.secrets());
+        redact::report(&redactor, &mut report);
+        let evidence = writer.evidence()?;
+        let tree = writer.work_tree(&evidence, &[&self.file])?;
+        let meta = writer.meta_after(&evidence, |other, body| {
             matches!(body, Body::Claim(_)) && other.digest == tree.digest
         })?;
         let mentions = Some(ingest::review::mentions(report.summary.as_bytes()));
         let claim = Claim { meta, source: Digest::of(&redactor.bytes(&bytes)), report, mentions };
-        desk.added(desk.recorder.add(&tree, &claim)?, Role::Run)
+        writer.added(writer.recorder.add(&tree, &claim)?, Role::Run)
     }
 }

@@ -14,9 +14,10 @@ use crate::format::text::few;
 use crate::format::{Envelope, Time, sigstore};
 use crate::keys::PublicKey;
 use crate::policy::Policy;
-use crate::record::{self, Restatement, Restater};
 use crate::report::{export, inert};
 use crate::verify::{Detail, TestResult};
+use crate::write::recorder::sign;
+use crate::write::restate::{Restatement, Restater, signed_by};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Form {
@@ -116,7 +117,7 @@ impl Args {
         };
         let signer = self.signed_by.as_ref().map(read).transpose()?;
         let evidence = place.evidence(&Policy::none(), Time::now(), Detail::default())?;
-        let envelope = record::signed_by(place, find(&evidence, &self.id)?.id, signer.as_ref())?;
+        let envelope = signed_by(place, find(&evidence, &self.id)?.id, signer.as_ref())?;
         if envelope.signatures.is_empty() {
             let cause =
                 if signer.is_some() { "that key did not sign it" } else { "it is unsigned" };
@@ -155,7 +156,7 @@ impl Args {
                 _ if run.products().is_empty() => "the run made no product".into(),
                 _ => {
                     let statement = export::provenance(run, tree, check, key.public_key().keyid());
-                    return export::standalone(&record::sign(&key, &statement)?).map(Ok);
+                    return export::standalone(&sign(&key, &statement)?).map(Ok);
                 }
             };
             return Ok(Err(
@@ -166,6 +167,6 @@ impl Args {
             terminal::note(format_args!("the result is FAILED: {reason}"));
         }
         let statement = export::test_result(run.id, tree, check, &result)?;
-        export::standalone(&record::sign(&key, &statement)?).map(Ok)
+        export::standalone(&sign(&key, &statement)?).map(Ok)
     }
 }

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::keys::{Algorithm, PublicKey};
-use crate::sign;
 use crate::tree::Workspace;
+use crate::{files, sign};
 
 /// Make a key pair: PREFIX.key and PREFIX.pub
 ///

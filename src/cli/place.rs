@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::terminal::{self, Terminal};
 use crate::error::{Error, Result};
-pub use crate::gate::{Place, current_folder};
+pub use crate::load::{Place, current_folder};
 
 /// The value of a variable that stands in for an option. An empty one is not set.
 pub fn variable(name: &str) -> Result<Option<String>> {

@@ -1,9 +1,10 @@
 //! The options that choose checks, and what `--dry-run` prints of a plan.
 
+use crate::check::plan::{Filter, Plan};
+use crate::check::schedule::Schedule;
 use crate::format::predicate::Assumption;
 use crate::format::text::few;
 use crate::policy::CheckSpec;
-use crate::record::{Filter, Plan, Schedule};
 use crate::report::text::{Screen, Tone};
 
 /// The user's own choice of checks. With none, the policy chooses.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::place::{Place, setting};
 use crate::error::{Error, Result};
 use crate::format::TreePath;
-pub use crate::gate::policy_file::{FILE_NAME, Loaded, from_commit, from_disk, full_id};
+pub use crate::load::policy_file::{FILE_NAME, Loaded, from_commit, from_disk, full_id};
 use crate::policy::Policy;
 
 #[derive(clap::Args, Clone, Default)]

@@ -6,8 +6,8 @@ use super::status::REFUSED;
 use super::terminal;
 use crate::error::{Error, Result};
 use crate::format::Digest;
-use crate::record::Shelf;
 use crate::report::inert;
+use crate::store::remote::Shelf;
 
 /// Add the lines of the task's bundle at a git remote to this bundle
 ///

@@ -2,7 +2,7 @@
 
 use super::remote::{RemoteArgs, push};
 use crate::error::Result;
-use crate::record::LocalRefs;
+use crate::store::local_refs::LocalRefs;
 
 /// Add this bundle's lines to the task's bundle at a git remote
 ///

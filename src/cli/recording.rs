@@ -6,8 +6,8 @@ use super::place::Place;
 use super::remote::{PrefixArgs, Target, pull, push};
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::system::outlasted_a_signal;
-use crate::system::signals::{self, Watch};
+use crate::process::outlasted_a_signal;
+use crate::process::signals::{self, Watch};
 
 /// How many seconds a push may take once the job is cancelled. Git's own grace ends a little sooner.
 const GRACE: u32 = 35;

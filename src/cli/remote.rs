@@ -6,8 +6,9 @@ use super::place::{BundleArgs, Place, setting};
 use super::terminal;
 use crate::error::{Error, Result};
 use crate::format::text::count;
-use crate::record::{Exchange, Moved, RefPrefix, Shelf, scrub};
+use crate::run::redactors;
 use crate::sign::Secrets;
+use crate::store::remote::{Exchange, Moved, RefPrefix, Shelf};
 
 #[derive(clap::Args)]
 pub struct PrefixArgs {
@@ -63,7 +64,7 @@ impl Target {
         let address = path.as_ref().and_then(|path| path.to_str()).or(self.address.as_deref());
         work(&Shelf { remote: workspace.remote(address)?, prefix: &self.prefix }).map_err(|error| {
             // A remote's URL may hold a password.
-            let message = scrub::ambient_redactor(&Secrets::default()).text(error.message());
+            let message = redactors::ambient(&Secrets::default()).text(error.message());
             error
                 .fix()
                 .into_iter()

@@ -11,8 +11,10 @@ use crate::error::{Error, Result};
 use crate::format::predicate::{Disposition, Resolution};
 use crate::format::{Body, Digest, Time, Tree, TreePath};
 use crate::policy::{Globs, Role};
-use crate::record::{Desk, require_excusable, scrub};
+use crate::run::redactors;
 use crate::verify::{self, Evidence};
+use crate::write::excuse::require_excusable;
+use crate::write::writer::Writer;
 
 /// Close a finding, or excuse a run, a review or an attestation
 #[derive(clap::Args)]
@@ -58,44 +60,44 @@ impl Args {
             return Err(Error::new("the note is empty")
                 .with_fix("say why, for whoever reads the evidence later"));
         }
-        let (desk, now) = (self.signing.open()?, Time::now());
-        let evidence = desk.place.examine(desk.examiner())?;
-        let tree = desk.resolved_tree(&evidence)?;
+        let (writer, now) = (self.signing.open()?, Time::now());
+        let evidence = writer.place.examine(writer.examiner())?;
+        let tree = writer.resolved_tree(&evidence)?;
         let mut targets = BTreeSet::new();
         for id in &self.ids {
             targets.insert(match self.disposition {
-                Disposition::Excused => Self::excusable(id, &desk, &evidence, &tree, now)?,
-                _ => self.finding(id, &desk, &evidence, &tree)?,
+                Disposition::Excused => Self::excusable(id, &writer, &evidence, &tree, now)?,
+                _ => self.finding(id, &writer, &evidence, &tree)?,
             });
         }
         if let Some(rule) = &self.rule {
-            targets = self.of_rule(rule, &desk, &evidence, &tree)?;
+            targets = self.of_rule(rule, &writer, &evidence, &tree)?;
         }
         if let Some(until) = self.until.filter(|until| *until <= now) {
             terminal::warn(format_args!(
                 "{until} has passed, so this resolution has already ended"
             ));
         }
-        let note = scrub::ambient_redactor(desk.recorder.key.secrets()).text(&self.note);
+        let note = redactors::ambient(writer.recorder.key.secrets()).text(&self.note);
         for target in targets {
             let is_earlier = |_: &Tree, body: &Body| matches!(body, Body::Resolution(other) if other.target == target);
             let resolution = Resolution {
-                meta: desk.meta_after(&evidence, is_earlier)?,
+                meta: writer.meta_after(&evidence, is_earlier)?,
                 target,
                 disposition: self.disposition,
                 note: note.clone(),
                 until: self.until,
             };
-            terminal::answer(desk.recorder.add(&tree, &resolution)?)?;
+            terminal::answer(writer.recorder.add(&tree, &resolution)?)?;
         }
-        desk.warn_unless_trusted(Role::Resolve);
+        writer.warn_unless_trusted(Role::Resolve);
         Ok(0)
     }
 
     fn of_rule(
         &self,
         rule: &str,
-        desk: &Desk,
+        writer: &Writer,
         evidence: &Evidence,
         tree: &Tree,
     ) -> Result<BTreeSet<Digest>> {
@@ -107,7 +109,7 @@ impl Args {
             .with_fix("use --as parked or --as false-positive; one that is fixed goes by itself"));
         }
         let globs = self.path.as_ref().map(|glob| Globs::new(&[glob])).transpose()?;
-        let mut open = desk.open_findings(evidence, tree)?;
+        let mut open = writer.open_findings(evidence, tree)?;
         open.retain(|finding| {
             let path = finding.path.as_ref().and_then(|path| TreePath::new(path.as_bytes()).ok());
             finding.rule.as_deref() == Some(rule)
@@ -125,12 +127,12 @@ impl Args {
 
     fn excusable(
         id: &str,
-        desk: &Desk,
+        writer: &Writer,
         evidence: &Evidence,
         tree: &Tree,
         now: Time,
     ) -> Result<Digest> {
-        let attempts = verify::trail(evidence, &desk.policy, now);
+        let attempts = verify::trail(evidence, &writer.policy, now);
         let runs = attempts.iter().flat_map(|attempt| &attempt.runs);
         let reviews = attempts.iter().flat_map(|attempt| &attempt.reviews);
         let records = (runs.map(|run| (run.id.0, Some(run))))
@@ -148,7 +150,13 @@ impl Args {
         Ok(id)
     }
 
-    fn finding(&self, id: &str, desk: &Desk, evidence: &Evidence, tree: &Tree) -> Result<Digest> {
+    fn finding(
+        &self,
+        id: &str,
+        writer: &Writer,
+        evidence: &Evidence,
+        tree: &Tree,
+    ) -> Result<Digest> {
         let all = verify::resolvable(evidence);
         let by_id: BTreeMap<Digest, _> =
             all.iter().map(|(finding, _)| (finding.id, finding)).collect();
@@ -160,7 +168,7 @@ impl Args {
                 "this closes nothing: a check's finding goes once the check no longer reports it",
             );
         } else if let Some(reason) =
-            verify::obstacle(self.disposition, finding.severity, unchanged, &desk.policy)
+            verify::obstacle(self.disposition, finding.severity, unchanged, &writer.policy)
         {
             terminal::warn(format_args!("this will not close it: {reason}"));
         }

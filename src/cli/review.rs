@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use super::signing::SigningArgs;
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::format::limits::{DOCUMENT, REPORT};
 use crate::format::predicate::{Document, Review};
 use crate::format::text::clip;
 use crate::format::{Body, Digest, Tree, TreePath};
 use crate::ingest::{forge, review, sarif};
 use crate::policy::Role;
-use crate::record::redact::Redactor;
-use crate::record::{relay, scrub};
-use crate::verify;
+use crate::redact::Redactor;
+use crate::run::redactors;
+use crate::write::relay::relay;
+use crate::{files, redact, verify};
 
 /// Sign a review of a tree: its verdicts and findings
 ///
@@ -53,17 +53,17 @@ fn name_and_file(text: &str) -> Result<(String, PathBuf)> {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let bytes = terminal::input(&self.file, DOCUMENT)?;
-        let desk = self.signing.open()?;
+        let writer = self.signing.open()?;
         if self.from.is_some() {
             let added =
-                relay(&desk, &forge::github(&bytes).map_err(|e| e.at(self.file.display()))?)?;
+                relay(&writer, &forge::github(&bytes).map_err(|e| e.at(self.file.display()))?)?;
             if added.is_empty() {
                 terminal::note("there is no new decision to sign");
             }
-            desk.warn_unless_trusted(Role::Relay);
+            writer.warn_unless_trusted(Role::Relay);
             return added.into_iter().try_fold(0, |_, id| terminal::answer(id));
         }
-        let root = desk.place.workspace()?.root();
+        let root = writer.place.workspace()?.root();
         let source = |path: &TreePath| {
             files::read(
                 &root
@@ -79,7 +79,7 @@ impl Args {
             .map_err(|e| e.at(self.file.display()))?;
         let documents = self.document.iter().map(|(_, file)| file.as_path());
         let inputs: Vec<_> = documents.chain([self.file.as_path()]).collect();
-        let evidence = desk.evidence()?;
+        let evidence = writer.evidence()?;
         let tree = match (read.subject, self.subject) {
             (Some(stated), Some(given)) if stated != given => {
                 return Err(Error::new(format!(
@@ -89,14 +89,14 @@ impl Args {
                 .with_fix("leave out --subject"));
             }
             (stated, given) => stated.or(given).map_or_else(
-                || desk.reviewed_tree(&evidence, &inputs),
+                || writer.reviewed_tree(&evidence, &inputs),
                 |digest| Ok(Tree::uncommitted(digest)),
             )?,
         };
-        let redactor = scrub::ambient_redactor(desk.recorder.key.secrets());
+        let redactor = redactors::ambient(writer.recorder.key.secrets());
         let base = match &self.base {
-            Some(revision) => Some(desk.commit(revision)?),
-            None => desk.reviewed_base(&evidence, tree.digest)?,
+            Some(revision) => Some(writer.commit(revision)?),
+            None => writer.reviewed_base(&evidence, tree.digest)?,
         };
         match &base {
             Some(base) => terminal::note(format_args!("on the base {}", base.short())),
@@ -109,16 +109,16 @@ impl Args {
             _ => false,
         };
         let mut review = Review {
-            meta: desk.meta_after(&evidence, is_earlier)?,
+            meta: writer.meta_after(&evidence, is_earlier)?,
             base,
             source: Digest::of(&redactor.bytes(&bytes)),
             opinion: read.opinion,
             documents: self.documents(&redactor)?,
         };
-        scrub::review(&redactor, &mut review);
-        let id = desk.recorder.add(&tree, &review)?;
+        redact::review(&redactor, &mut review);
+        let id = writer.recorder.add(&tree, &review)?;
 
-        for objection in verify::objections(&review, &desk.policy.review) {
+        for objection in verify::objections(&review, &writer.policy.review) {
             terminal::note(format_args!("signed as not approving: {objection}"));
         }
         for (place, finding) in review.opinion.findings.iter().enumerate().take(20) {
@@ -129,7 +129,7 @@ impl Args {
                 clip(&finding.title, 120)
             ));
         }
-        desk.added(id, Role::Review)
+        writer.added(id, Role::Review)
     }
 
     fn documents(&self, redactor: &Redactor) -> Result<Vec<Document>> {

@@ -14,12 +14,19 @@ use crate::format::Span;
 use crate::format::limits::REPORT;
 use crate::format::predicate::{Argv, Check, Confinement};
 use crate::format::text::few;
-use crate::gate::BundleFile;
 use crate::ingest::raw::{self, Full};
+use crate::load::BundleFile;
 use crate::policy::{CheckSpec, Globs, Policy, Role};
-use crate::record::process::Echo;
-use crate::record::{self, Desk, Finished, Runner};
+use crate::process::Echo;
+use crate::run::copy;
+use crate::run::outputs::require_ignored;
+use crate::run::runner::{Finished, Runner};
 use crate::sign::Secrets;
+use crate::store::unsigned_runs::folders;
+use crate::write::carry::spread;
+use crate::write::import::defined;
+use crate::write::recover::recover;
+use crate::write::writer::Writer;
 
 /// Run one command, and record it
 ///
@@ -96,23 +103,23 @@ impl Args {
     }
 
     fn signed(&self) -> Result<Vec<Full>> {
-        let desk = self.signing.open()?;
-        let (recorder, spec) = (&desk.recorder, self.spec(&desk.place, &desk.policy)?);
-        desk.warn_if_identity_is_exposed(&spec);
-        record::recover(&desk)?;
+        let writer = self.signing.open()?;
+        let (recorder, spec) = (&writer.recorder, self.spec(&writer.place, &writer.policy)?);
+        writer.warn_if_identity_is_exposed(&spec);
+        recover(&writer)?;
         let mark = recorder.lock()?.mark()?;
         let Finished { runs, kept, .. } = self.run(
             &spec,
-            &desk.place,
-            &desk.policy,
+            &writer.place,
+            &writer.policy,
             &recorder.task,
             recorder.key.secrets(),
-            Some(&desk),
+            Some(&writer),
         )?;
         let ids = recorder.add_finished(&runs, &mark, kept)?;
-        record::spread(&desk, &runs)?;
+        spread(&writer, &runs)?;
         ids.iter().for_each(|id| terminal::note(format_args!("recorded {id}")));
-        desk.warn_unless_trusted(Role::Run);
+        writer.warn_unless_trusted(Role::Run);
         Ok(runs)
     }
 
@@ -161,14 +168,14 @@ impl Args {
         policy: &Policy,
         task: &str,
         secrets: &Secrets,
-        desk: Option<&Desk>,
+        writer: Option<&Writer>,
     ) -> Result<Finished> {
         let bundle = place.bundle()?;
-        let hidden = match desk {
-            Some(desk) => desk.hidden(&always_hidden()),
+        let hidden = match writer {
+            Some(writer) => writer.hidden(&always_hidden()),
             None => [&secrets.paths[..], &always_hidden()].concat(),
         };
-        let is_a_check = record::defined(policy, &spec.name, &spec.definition.argv()).is_some();
+        let is_a_check = defined(policy, &spec.name, &spec.definition.argv()).is_some();
         let has_secrets = !hidden.is_empty() || !secrets.values.is_empty();
         let runner = Runner {
             workspace: place.workspace()?,
@@ -183,13 +190,13 @@ impl Args {
             trace_reads: self.trace_reads,
             timeout: self.timeout,
             base: None,
-            keep_in: &if desk.is_some() { record::kept_folders(place)? } else { Vec::new() },
+            keep_in: &if writer.is_some() { folders(place)? } else { Vec::new() },
         };
         let before = place.snapshot_to_record()?;
         place.warn_if_converted(&before)?;
         let mut finished = runner.run(
             &[spec],
-            crate::record::Site::of_work_tree(runner.workspace, &before),
+            crate::run::site::Site::of_work_tree(runner.workspace, &before),
             &|_| {},
         )?;
         // The process ends soon, and freeing a large tree path by path takes a while.
@@ -200,7 +207,7 @@ impl Args {
     fn spec(&self, place: &Place, policy: &Policy) -> Result<CheckSpec> {
         let workspace = place.workspace()?;
         let argv = Argv(self.argv.iter().map(|word| word.as_os_str().into()).collect());
-        let mut spec = match record::defined(policy, &self.name, &argv) {
+        let mut spec = match defined(policy, &self.name, &argv) {
             Some(spec) => spec.clone(),
             None => {
                 let mut spec = CheckSpec::of_command(&self.name, argv);
@@ -250,7 +257,7 @@ impl Args {
                 self.name
             ));
         }
-        record::require_ignored(&spec.name, &spec.definition, workspace)?;
+        require_ignored(&spec.name, &spec.definition, workspace)?;
         Ok(spec)
     }
 }
@@ -266,7 +273,7 @@ fn remark(check: &Check) {
         .filter(|judged| !judged.held && !judged.expect.starts_with("exit "));
     unmet.for_each(|judged| terminal::warn(format_args!("`{}` does not hold", judged.expect)));
     check.faults.iter().for_each(terminal::warn);
-    record::sandboxed::hints(check).iter().for_each(terminal::note);
+    copy::hints(check).iter().for_each(terminal::note);
     if !check.changed.is_empty() {
         terminal::warn(format_args!("the command changed the tree: {}", few(&check.changed.items)));
     }

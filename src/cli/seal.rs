@@ -7,9 +7,11 @@ use super::signing::SigningArgs;
 use super::status::REFUSED;
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::gate::BundleFile;
+use crate::load::BundleFile;
 use crate::policy::Role;
-use crate::record::{self, Refusal, Sealer};
+use crate::write::recover::recover;
+use crate::write::seal::{Refusal, Sealer};
+use crate::write::vouch::require_task;
 
 /// Close the attempt: sign the list of every record that is not sealed yet
 ///
@@ -66,26 +68,28 @@ impl Args {
 
     pub fn execute(self) -> Result<u8> {
         let merge: Vec<BundleFile> = self.merge.iter().cloned().map(BundleFile::at).collect();
-        let desk = self.signing.open_at(self.place()?)?;
+        let writer = self.signing.open_at(self.place()?)?;
         let own = self.signing.place()?;
         if let Some(task) = self.adopted_task(&own)?.filter(|task| own.default_task() != Ok(task)) {
-            record::require_task(&task, &merge, desk.examiner())?;
+            require_task(&task, &merge, writer.examiner())?;
         }
         // Outside git, a folder that holds nothing of a tree is only where bundles were put.
         let is_project = || {
             Ok::<_, Error>(
-                desk.place.has_checkout()? && !desk.place.snapshot()?.manifest.entries().is_empty(),
+                writer.place.has_checkout()?
+                    && !writer.place.snapshot()?.manifest.entries().is_empty(),
             )
         };
-        let has_checkout = desk.place.workspace()?.is_git() || (merge.is_empty() && is_project()?);
-        let base = self.base.as_deref().map(|revision| desk.commit(revision)).transpose()?;
-        record::recover(&desk)?;
+        let has_checkout =
+            writer.place.workspace()?.is_git() || (merge.is_empty() && is_project()?);
+        let base = self.base.as_deref().map(|revision| writer.commit(revision)).transpose()?;
+        recover(&writer)?;
         let sealer = Sealer {
             has_checkout,
             base,
             expect: &self.expect,
             merge: &merge,
-            ..Sealer::new(&desk)
+            ..Sealer::new(&writer)
         };
         match sealer.seal() {
             Ok(sealed) => {
@@ -95,11 +99,11 @@ impl Args {
                         sealed.tree.short()
                     ));
                 }
-                if !merge.is_empty() && desk.place.named_bundle.is_none() {
-                    let bundle = desk.place.bundle()?;
+                if !merge.is_empty() && writer.place.named_bundle.is_none() {
+                    let bundle = writer.place.bundle()?;
                     terminal::note(format_args!("merged into {}", bundle.path().display()));
                 }
-                desk.added(sealed.id, Role::Seal)
+                writer.added(sealed.id, Role::Seal)
             }
             Err(Refusal::Missing(error)) => {
                 terminal::error(&error);

@@ -5,7 +5,7 @@ use super::signing::SigningArgs;
 use super::status::REFUSED;
 use super::terminal;
 use crate::error::Result;
-use crate::record;
+use crate::write::countersign::{countersign, signable_head};
 
 /// Add this key's signature to records
 ///
@@ -25,12 +25,12 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<u8> {
-        let desk = self.signing.open()?;
-        let evidence = desk.place.examine(desk.examiner())?;
+        let writer = self.signing.open()?;
+        let evidence = writer.place.examine(writer.examiner())?;
         let mut ids =
             self.ids.iter().map(|id| Ok(find(&evidence, id)?.id)).collect::<Result<Vec<_>>>()?;
         if ids.is_empty() {
-            match record::signable_head(&desk, &evidence)? {
+            match signable_head(&writer, &evidence)? {
                 Ok(id) => ids.push(id),
                 Err(refusal) => {
                     terminal::error(&refusal.at("nothing was signed"));
@@ -38,7 +38,7 @@ impl Args {
                 }
             }
         }
-        record::countersign(&desk.recorder, &ids)?;
+        countersign(&writer.recorder, &ids)?;
         ids.iter().try_for_each(|id| terminal::answer(id).map(drop)).map(|()| 0)
     }
 }

@@ -8,8 +8,8 @@ use super::terminal;
 use crate::error::{Error, Result};
 use crate::format::{RecordId, Repository};
 use crate::policy::{Policy, Role};
-use crate::record::Desk;
 use crate::sign::Key;
+use crate::write::writer::Writer;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Signing")]
@@ -97,23 +97,23 @@ impl SigningArgs {
         Place::new(self.bundle.clone())
     }
 
-    pub fn open(&self) -> Result<Desk> {
+    pub fn open(&self) -> Result<Writer> {
         self.open_at(self.place()?)
     }
 
-    pub fn open_at(&self, place: Place) -> Result<Desk> {
+    pub fn open_at(&self, place: Place) -> Result<Writer> {
         let policy = self.policy.optional(&place)?;
         self.open_with(place, policy)
     }
 
-    pub fn open_with(&self, place: Place, policy: Policy) -> Result<Desk> {
+    pub fn open_with(&self, place: Place, policy: Policy) -> Result<Writer> {
         // A bundle of another task is refused before a passphrase is asked for.
         place.task()?;
-        Desk::new(place, policy, self.key.open()?, self.repository.clone())
+        Writer::new(place, policy, self.key.open()?, self.repository.clone())
     }
 }
 
-impl Desk {
+impl Writer {
     /// Ends a command that added one record.
     pub fn added(&self, id: RecordId, role: Role) -> Result<u8> {
         self.warn_unless_trusted(role);

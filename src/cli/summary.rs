@@ -7,11 +7,11 @@ use super::terminal;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::ingest::predicate::uri;
-use crate::record;
 use crate::report::export;
 use crate::report::summary::Verified;
 use crate::sign::Key;
 use crate::verify::{Verdict, Warning, is_example_key};
+use crate::write::recorder::sign;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Kind {
@@ -98,7 +98,7 @@ impl Summary<'_> {
             None | Some(Kind::Svr) => verified.svr(),
             Some(Kind::Vsa) => verified.vsa(self.args.resource_uri.as_deref()),
         };
-        let signed = export::standalone(&record::sign(&self.key, &statement)?)?;
+        let signed = export::standalone(&sign(&self.key, &statement)?)?;
         files::replace(self.file, signed.as_bytes())?;
         terminal::note(format_args!("signed a summary: {}", self.file.display()));
         Ok(())

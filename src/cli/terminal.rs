@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::Limit;
-use crate::gate::Observer;
+use crate::load::Observer;
 use crate::report::inert;
 
 pub fn out(result: impl AsRef<[u8]>) -> Result<()> {

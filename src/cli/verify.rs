@@ -9,8 +9,7 @@ use super::{summary, terminal};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::{Digest, RecordId, Repository, Time};
-use crate::gate::BundleFile;
-use crate::gate::{Artifact, Question};
+use crate::load::{Artifact, BundleFile, Question};
 use crate::report::{html, inert, junit, markdown, text};
 use crate::verify::{Detail, Evidence, Verdict};
 

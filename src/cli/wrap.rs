@@ -9,7 +9,10 @@ use crate::error::{Error, Result};
 use crate::format::limits::REPORT;
 use crate::ingest::raw::{self, RawError};
 use crate::policy::Role;
-use crate::record::{self, scrub};
+use crate::run::redactors;
+use crate::store::unsigned_runs::settle;
+use crate::write::carry::spread;
+use crate::write::import::import;
 
 /// Sign a raw record that was made elsewhere
 ///
@@ -41,27 +44,28 @@ impl Args {
                 return Ok(REFUSED);
             }
         };
-        let desk = self.signing.open()?;
-        let redactor = scrub::ambient_redactor(desk.recorder.key.secrets());
+        let writer = self.signing.open()?;
+        let redactor = redactors::ambient(writer.recorder.key.secrets());
         let mut tree = None;
-        let mut current =
-            || tree.get_or_insert_with(|| desk.work_tree(&desk.evidence()?, &[&self.file])).clone();
+        let mut current = || {
+            tree.get_or_insert_with(|| writer.work_tree(&writer.evidence()?, &[&self.file])).clone()
+        };
         let import = |raw| {
-            record::import(
+            import(
                 raw,
                 self.name.as_deref(),
-                &desk.recorder.task,
-                &desk.policy,
+                &writer.recorder.task,
+                &writer.policy,
                 &redactor,
                 &mut current,
             )
             .map_err(in_file)
         };
         let runs = records.into_iter().map(import).collect::<Result<Vec<_>>>()?;
-        let ids = desk.recorder.add_runs_to(&desk.recorder.bundle, &runs)?;
-        record::spread(&desk, &runs)?;
-        record::settle(&desk.place, &self.file)?;
-        desk.warn_unless_trusted(Role::Run);
+        let ids = writer.recorder.add_runs_to(&writer.recorder.bundle, &runs)?;
+        spread(&writer, &runs)?;
+        settle(&writer.place, &self.file)?;
+        writer.warn_unless_trusted(Role::Run);
         ids.iter().try_for_each(|id| terminal::answer(id).map(drop)).map(|()| 0)
     }
 }

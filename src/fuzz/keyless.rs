@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use crate::format::bundle::Reader;
 use crate::format::{Envelope, Statement, Time};
-use crate::gate::policy_file::trusted_root;
 use crate::keys::sigstore::{Logged, TrustedRoot};
+use crate::load::policy_file::trusted_root;
 use crate::sign::keyless::{Services, Token, entry_of_v1, leaf};
 
 /// It has the authority that timestamped the seeds, and one that issued none of their certificates.

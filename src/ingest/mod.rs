@@ -3,7 +3,7 @@
 
 pub mod claim;
 pub mod digests;
-pub mod discover;
+
 pub mod forge;
 mod input;
 pub mod junit;

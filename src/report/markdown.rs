@@ -5,9 +5,8 @@
 
 use super::concerns::{self, Group};
 use super::facts::{Tone, lineage};
-use super::inert;
-use super::text;
 use super::wording::{self, Untrusted};
+use super::{inert, text};
 use crate::format::text::{clip, few};
 use crate::verify::{Attempt, Finding, Problem, Requirement, Verdict, Warning};
 

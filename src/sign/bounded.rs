@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Signer;
 use crate::error::{Error, Result};
 use crate::keys::PublicKey;
-use crate::system::Allowance;
+use crate::process::Allowance;
 
 /// Does `work` on a thread, which is left behind if `who` does not answer in time.
 pub fn within<T: Send + 'static>(

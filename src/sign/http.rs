@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::DOCUMENT;
 use crate::format::{Span, Time};
-use crate::system::Allowance;
+use crate::process::Allowance;
 
 /// As in Vault's own client.
 pub const RETRIES: u32 = 2;

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::keys::PublicKey;
-use crate::system::Allowance;
+use crate::process::Allowance;
 
 /// A private key, wherever it is kept.
 pub trait Signer {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::format::text;
-use crate::system::{Allowance, Failure, Helper};
+use crate::process::{Allowance, Failure, Helper};
 
 /// Far more than any key, signature or timestamp.
 const MAX_OUTPUT: usize = 1 << 20;

@@ -12,7 +12,7 @@ use super::git;
 use super::scratch::Scratch;
 use crate::error::{Error, Result};
 use crate::format::Mode;
-use crate::system::Helper;
+use crate::process::Helper;
 
 /// A file that is removed when this is dropped.
 pub struct Diff(Scratch);

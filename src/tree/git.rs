@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::system::{Allowance, Failure, Helper, Patience};
+use crate::process::{Allowance, Failure, Helper, Patience};
 
 /// How long git may print nothing. Its longest silence is the walk of a whole history, which takes
 /// well under a minute for a million commits; or a transfer.

@@ -11,7 +11,7 @@ use super::id::{CheckedHasher, Kind, ObjectId};
 use super::repository::Repository;
 use crate::error::{Error, Result};
 use crate::format::Digest;
-use crate::system::{Allowance, Helper};
+use crate::process::{Allowance, Helper};
 
 /// This many requests fit in any pipe, so writing them never waits for their answers to be read.
 const BATCH: usize = 100;

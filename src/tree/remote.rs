@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::format::limits::BUNDLE;
 use crate::format::text::clip;
 use crate::format::{CommitId, Mode};
-use crate::system::Helper;
+use crate::process::Helper;
 
 /// The user's configuration stays in force otherwise, for credentials, proxies and URLs.
 const OVERRIDES: &[&str] = &[

@@ -14,7 +14,7 @@ use super::locate::{self, Location};
 use super::scratch::Scratch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::text::{clip, shell_word};
-use crate::system::{Allowance, Helper, signals};
+use crate::process::{Allowance, Helper, signals};
 
 /// What a hook inherits, and would point git at another repository or index.
 const REDIRECTIONS: &[&str] = &[

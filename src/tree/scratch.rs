@@ -12,7 +12,7 @@ use std::sync::Once;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::system::sys;
+use crate::process::sys;
 
 const PREFIX: &str = "attestry-";
 const MARKER: &str = ".attestry-scratch";

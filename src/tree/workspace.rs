@@ -16,7 +16,7 @@ use super::pattern::folders_above;
 use super::repository::Repository;
 use super::scratch::Scratch;
 use super::snapshot::{Scan, Snapshot, below};
-use super::{OWN_FOLDER, hint, walk};
+use super::{OWN_FOLDER, mismatch_causes, walk};
 use crate::error::{Error, Result};
 use crate::format::limits::Limit;
 use crate::format::text::{few, shell_word};
@@ -230,12 +230,12 @@ impl Workspace {
 
     /// A setting or conversion that may be why `paths` differ between the disk and a commit.
     pub fn conversion_hint(&self, paths: &[TreePath]) -> Option<String> {
-        hint::conversion(self.repository.as_ref()?, paths)
+        mismatch_causes::conversion(self.repository.as_ref()?, paths)
     }
 
     /// Why the snapshot differs from HEAD, if a conversion is why.
     pub fn converted_checkout(&self, snapshot: &Snapshot) -> Option<String> {
-        hint::checkout(self.repository.as_ref()?, snapshot)
+        mismatch_causes::checkout(self.repository.as_ref()?, snapshot)
     }
 
     /// A regular file's bytes as they are stored in `commit`.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest as _, Sha256, Sha512};
 
-use super::record::{Evidence, Record};
+use super::ledger::record::{Evidence, Record};
 use crate::error::{Error, Result};
 use crate::format::Subject;
 use crate::format::text::{clip, few};

@@ -5,43 +5,15 @@
 //! [`decide`] applies the sections in their order.
 
 // From bytes to records.
-mod authenticate;
-mod read;
-mod record;
-mod retired;
-mod same_commit;
 
 // What the rules share: the specification's terms, and where the rules put what they find.
-mod context;
-mod counterparts;
-mod extra;
-mod history;
-mod ids;
-mod notes;
-mod order;
-mod placeless;
+mod ledger;
 mod request;
-mod resolutions;
-mod site;
+mod rules;
+mod runs;
 mod verdict;
 
 // The rules.
-mod amendment;
-mod artifacts;
-mod attestations;
-mod chain;
-mod checks;
-mod claims;
-mod edits;
-mod figures;
-mod findings;
-mod harness;
-mod pairing;
-mod reviews;
-mod run;
-mod scan;
-mod status;
-mod subject;
 
 // Another question than a verdict: whether one statement vouches for a download.
 pub mod download;
@@ -50,24 +22,28 @@ pub mod download;
 mod tests;
 mod views;
 
-pub use amendment::is_approved;
-pub use context::{Candidate, Context, Pinned};
-pub use extra::{Compared, Extra};
-pub use findings::{obstacle, reported, resolvable};
-pub use history::{History, Sealed, ancestors};
-pub use ids::review_finding_id;
-use notes::Notes;
-pub use read::{Examiner, batches};
-pub use record::{Content, Detail, Evidence, Record};
+pub use ledger::history::{History, Sealed, ancestors};
+pub use ledger::ids::review_finding_id;
+pub use ledger::read::{Examiner, batches};
+pub use ledger::record::{Content, Detail, Evidence, Record};
 pub use request::{Artifact, ArtifactName, Named, PinnedBase, Request};
-pub use reviews::objections;
-pub use run::{only_rewrote, result_of};
+pub use rules::amendment::is_approved;
+pub use rules::findings::{obstacle, reported, resolvable};
+pub use rules::reviews::objections;
+pub use runs::base_trees::{Compared, Extra};
+pub use runs::context::{Candidate, Context, Pinned};
+pub use runs::result::{only_rewrote, result_of};
+use verdict::builder::Notes;
 pub use verdict::*;
 pub use views::progress::{Progress, Reusable};
 pub use views::test_result::{TestResult, test_result, vouches_for};
 pub use views::trail::trail;
 pub use views::warnings::is_example_key;
 
+use self::ledger::chain;
+use self::rules::{
+    artifacts, attestations, checks, claims, edits, findings, harness, reviews, subject,
+};
 use crate::error::Result;
 use crate::format::RecordId;
 use crate::policy::Policy;

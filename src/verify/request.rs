@@ -122,7 +122,7 @@ impl Request<'_> {
         self.repository.as_ref().or(policy.repository.as_ref()).or(self.origin.as_ref())
     }
 
-    pub(super) fn require_subject(&self) -> Result<()> {
+    pub(in crate::verify) fn require_subject(&self) -> Result<()> {
         if self.subjects.is_empty() && self.artifacts.is_empty() {
             return Err(Error::new("there is nothing to verify the bundle against")
                 .with_fix("name a tree or an artifact"));
@@ -130,7 +130,7 @@ impl Request<'_> {
         Ok(())
     }
 
-    pub(super) fn pinned(&self, policy: &Policy) -> Vec<&'static str> {
+    pub(in crate::verify) fn pinned(&self, policy: &Policy) -> Vec<&'static str> {
         let pins = [
             ("base", self.base.as_ref().is_some_and(|base| base.inferred.is_none())),
             ("head", self.head.is_some()),

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::check::advisory;
 use crate::files;
 use crate::format::limits::DOCUMENT;
 use crate::format::{Digest, json};
-use crate::record::advisory;
 use crate::tree::Workspace;
 
 /// How often in a row an agent is sent back, however much the tree changes.

@@ -12,13 +12,14 @@ use super::place::{BundleArgs, Place};
 use super::policy_file::{FILE_NAME, Loaded, PolicyArgs};
 use super::run::always_hidden;
 use super::terminal;
+use crate::check::advisory;
+use crate::check::attempt::Options;
 use crate::error::{Error, Result};
 use crate::format::limits::DOCUMENT;
 use crate::format::text::{self, clip, count};
 use crate::format::{TreePath, json};
-use crate::gate::base::{self, Inferred, Judged};
-use crate::gate::{Advice, Fault, Premises};
-use crate::record::{Options, advisory};
+use crate::load::base::{self, Inferred, Judged};
+use crate::load::{Advice, Fault, Premises};
 use crate::report::inert;
 
 /// The most problems that an agent is told at once.

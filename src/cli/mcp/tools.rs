@@ -10,7 +10,7 @@ use crate::cli::place::{BundleArgs, Place};
 use crate::cli::policy_file::PolicyArgs;
 use crate::error::{Error, Result};
 use crate::format::{Change, ChangeKind, CommitId, Digest, Mode, TreePath};
-use crate::gate::{Advice, Question};
+use crate::load::{Advice, Question};
 use crate::policy::{CheckSpec, Policy};
 
 pub struct Tools {

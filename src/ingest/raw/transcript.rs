@@ -1,8 +1,7 @@
 //! A shell script's transcript: `$ COMMAND`, its output, `exit: N`, and a checksum of all that.
 
 use super::model::{Raw, RawCommand, RawError};
-use crate::format::text;
-use crate::format::{Bytes, Digest};
+use crate::format::{Bytes, Digest, text};
 use crate::ingest::input::at_line;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();

@@ -1,8 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use crate::format::predicate::TestOutput;
-use crate::format::predicate::{TestCounts, Tests};
+use crate::format::predicate::{TestCounts, TestOutput, Tests};
 use crate::ingest::output;
 use crate::ingest::testing::as_saved;
 

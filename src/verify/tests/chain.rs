@@ -1,8 +1,8 @@
 //! The chain of seals, and the rules for the newest.
 
 use super::*;
-use crate::verify::authenticate::Signed;
-use crate::verify::record::count_signers;
+use crate::verify::ledger::authenticate::Signed;
+use crate::verify::ledger::record::count_signers;
 use crate::verify::{decide, inspect_chain};
 
 fn passing() -> Story {

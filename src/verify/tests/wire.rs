@@ -165,7 +165,7 @@ fn no_record_is_lost_when_the_work_is_shared_among_threads() {
         own: None,
     };
     let evidence =
-        crate::gate::read_evidence(std::io::Cursor::new(story.bundle()), examiner).unwrap();
+        crate::load::read_evidence(std::io::Cursor::new(story.bundle()), examiner).unwrap();
     Decided::of(evidence, &story.policy, &story.request()).verified();
 }
 

@@ -1,6 +1,7 @@
 //! The verdict. Its JSON form is a promise to policy engines: fields are added, never changed.
 
 mod attempt;
+pub(super) mod builder;
 mod finding;
 mod problem;
 mod requirement;

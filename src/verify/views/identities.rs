@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::format::RecordId;
 use crate::policy::Policy;
-use crate::verify::record::Evidence;
+use crate::verify::ledger::record::Evidence;
 use crate::verify::verdict::{Requirement, SigningIdentity};
 
 /// The holders of the certificates on the newest seal and on the evidence of `requirements`.

@@ -4,13 +4,13 @@
 use crate::format::predicate::Host;
 use crate::format::{Digest, RecordId, Subject};
 use crate::policy::{Allowance, CheckSpec, PolicyPaths, Selection};
-use crate::verify::context::Context;
-use crate::verify::extra::Extra;
-use crate::verify::notes::Notes;
 use crate::verify::request::Request;
-use crate::verify::status::Runs;
+use crate::verify::rules::{checks, edits, findings, harness};
+use crate::verify::runs::base_trees::Extra;
+use crate::verify::runs::context::Context;
+use crate::verify::runs::status::Runs;
+use crate::verify::verdict::builder::Notes;
 use crate::verify::verdict::{Concern, Outcome, Problem, Requirement, RunResult, Warning};
-use crate::verify::{checks, edits, findings, harness};
 
 pub struct Progress {
     pub requirements: Vec<Requirement>,

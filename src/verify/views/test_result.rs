@@ -4,11 +4,11 @@ use super::progress::Progress;
 use crate::error::{Error, Result};
 use crate::format::Time;
 use crate::policy::{Allowance, CheckSpec, Policy};
-use crate::verify::context::{Candidate, Context};
-use crate::verify::history::History;
-use crate::verify::record::{Evidence, Record};
-use crate::verify::resolutions::Excusal;
-use crate::verify::run::{Run, Writes};
+use crate::verify::ledger::history::History;
+use crate::verify::ledger::record::{Evidence, Record};
+use crate::verify::ledger::resolutions::Excusal;
+use crate::verify::runs::context::{Candidate, Context};
+use crate::verify::runs::result::{Run, Writes};
 use crate::verify::verdict::{Outcome, Status};
 
 pub enum TestResult {

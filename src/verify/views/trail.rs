@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use crate::format::predicate::{Decision, Stance};
 use crate::format::{Body, Time};
 use crate::policy::Policy;
-use crate::verify::context::{Candidate, Context};
-use crate::verify::history::{Entry, History};
-use crate::verify::record::Evidence;
-use crate::verify::run::Run;
+use crate::verify::ledger::history::{Entry, History};
+use crate::verify::ledger::record::Evidence;
+use crate::verify::ledger::resolutions;
+use crate::verify::rules::{findings, reviews};
+use crate::verify::runs::context::{Candidate, Context};
+use crate::verify::runs::result::Run;
 use crate::verify::verdict::{
     Attempt, ChangedPath, Comparison, TrailClaim, TrailFinding, TrailReview, TrailRun,
 };
-use crate::verify::{findings, resolutions, reviews};
 
 /// Lists of names in the trail are for people; the records hold them whole.
 const LISTED: usize = 100;

@@ -2,8 +2,8 @@
 
 use crate::keys::PublicKey;
 use crate::policy::{Credential, Policy, Selection};
-use crate::verify::notes::Notes;
-use crate::verify::record::Evidence;
+use crate::verify::ledger::record::Evidence;
+use crate::verify::verdict::builder::Notes;
 use crate::verify::verdict::{Code, Warning};
 
 /// The fingerprints of the keys in `keys-example/`, whose private halves anyone can read.

@@ -1,0 +1,239 @@
+//! Running an attempt's schedule, one job at a time or several.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::attempt::{Attempt, Options, Survey};
+use super::schedule::{Job, Schedule};
+use super::tally::{Tally, Ticket};
+use crate::error::{Error, Result};
+use crate::format::predicate::Reuse;
+use crate::format::text::clip;
+use crate::ingest::raw::Full;
+use crate::load::Observer;
+use crate::parallel::{self, Foreman};
+use crate::policy::{CheckSpec, Policy};
+use crate::process::Echo;
+use crate::run::redactors;
+use crate::run::runner::{Finished, Runner};
+use crate::run::site::Site;
+use crate::sign::Secrets;
+use crate::store::unsigned_runs;
+use crate::tree::Workspace;
+use crate::write::carry;
+use crate::write::writer::Writer;
+
+/// Prints what a job that ran beside others wrote, in one piece.
+fn show(job: &Job<'_>, runs: &[Full]) {
+    let mut text = format!("--- {job}\n").into_bytes();
+    let checks = || runs.iter().map(|Full { check, .. }| check);
+    // The checks of a job share their steps.
+    let steps = checks().take(1).flat_map(|check| &check.steps);
+    let steps = steps.flat_map(|step| [&step.stdout, &step.stderr]);
+    for stream in steps.chain(checks().flat_map(|check| [&check.stdout, &check.stderr])) {
+        let gap: &[u8] = if stream.omitted > 0 { b"\n[...]\n" } else { b"" };
+        text.extend([&stream.head.0[..], gap, &stream.tail.0[..]].concat());
+        text.extend((!text.ends_with(b"\n")).then_some(b'\n'));
+    }
+    let _ = std::io::stderr().write_all(&text);
+}
+
+/// All that starting a job takes. Unlike the writer, threads can share it.
+struct Launcher<'a> {
+    workspace: &'a Workspace,
+    policy: &'a Policy,
+    task: &'a str,
+    bundle: &'a Path,
+    secrets: &'a Secrets,
+    hidden: Vec<PathBuf>,
+    keep_in: Vec<PathBuf>,
+    observer: &'a dyn Observer,
+    options: &'a Options,
+    survey: &'a Survey,
+    schedule: &'a Schedule<'a>,
+}
+
+impl<'a> Launcher<'a> {
+    fn new(
+        writer: &'a Writer,
+        options: &'a Options,
+        survey: &'a Survey,
+        schedule: &'a Schedule<'a>,
+    ) -> Result<Self> {
+        let Writer { place, policy, recorder } = writer;
+        Ok(Self {
+            workspace: place.workspace()?,
+            hidden: writer.hidden(&options.hidden),
+            keep_in: if options.is_advisory { Vec::new() } else { unsigned_runs::folders(place)? },
+            policy,
+            task: &recorder.task,
+            bundle: recorder.bundle.path(),
+            secrets: recorder.key.secrets(),
+            observer: place.observer,
+            options,
+            survey,
+            schedule,
+        })
+    }
+
+    fn launch(&self, ticket: &Ticket<'_>, echo: Echo) -> Result<Finished> {
+        let Self { workspace, policy, task, bundle, secrets, options, survey, .. } = *self;
+        let job = ticket.job;
+        let extra = job.extra.map(|(extra, _)| (extra, &self.schedule.trees[&job.tree]));
+        let runner = Runner {
+            workspace,
+            policy,
+            task,
+            bundle,
+            secrets,
+            hidden: &self.hidden,
+            is_a_check: true,
+            needs_sandbox: !options.is_advisory,
+            echo,
+            trace_reads: false,
+            timeout: options.timeout,
+            base: survey.base_of(extra.map(|(_, tree)| tree)),
+            keep_in: &self.keep_in,
+        };
+        let site = Site {
+            before: &survey.snapshot,
+            base: survey.base.as_ref(),
+            extra,
+            shelf: ticket.folder.as_deref().unwrap_or(workspace.root()),
+            made: Some(&ticket.made),
+        };
+        let redactor = redactors::ambient(secrets);
+        runner.run(&job.group, site, &|spec| {
+            let command = clip(&redactor.text(&spec.definition.argv().to_string()), 120);
+            self.observer.note(&format!("running {}{}: {command}", spec.name, job.site()));
+        })
+    }
+}
+
+/// Jobs that may run side by side. Each starts once those that it needs have ended.
+struct Queue<'a> {
+    writer: &'a Writer,
+    tally: &'a mut Tally,
+    has_base: bool,
+    waiting: Vec<&'a Job<'a>>,
+    running: Vec<&'a Job<'a>>,
+    /// After an error of our own no job starts, but those that are running are still recorded.
+    error: Option<Error>,
+}
+
+impl<'a> Foreman<Ticket<'a>, Result<Finished>> for Queue<'a> {
+    fn next(&mut self) -> Option<Ticket<'a>> {
+        while self.error.is_none() {
+            let is_ready = |at: &usize| {
+                let mut before = self.waiting[..*at].iter().chain(&self.running);
+                !before.any(|other| self.waiting[*at].needs(other, &self.writer.policy))
+            };
+            let at = (0..self.waiting.len()).find(is_ready)?;
+            match self.tally.admit(self.writer, self.waiting.remove(at), self.has_base) {
+                Ok(None) => {}
+                Ok(Some(ticket)) => {
+                    self.running.push(ticket.job);
+                    return Some(ticket);
+                }
+                Err(error) => self.error = Some(error),
+            }
+        }
+        None
+    }
+
+    fn take(&mut self, ticket: Ticket<'a>, finished: Result<Finished>) {
+        self.running.retain(|job| !std::ptr::eq(*job, ticket.job));
+        let record =
+            |done| self.tally.record(self.writer, &ticket, done, |runs| show(ticket.job, runs));
+        if let Err(error) = finished.and_then(record) {
+            self.error.get_or_insert(error);
+        }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    /// Runs the plan; and once more from its start, if a formatter made a new tree. Returns the
+    /// checks of the last plan.
+    pub fn run_all(&mut self) -> Result<Vec<&'a CheckSpec>> {
+        let Writer { place, policy, recorder } = self.writer;
+        let mut may_restart = true;
+        'plan: loop {
+            let carried = carry::gather(self.writer, self.survey.snapshot.manifest.digest())?;
+            self.tally.expect.extend(carried.iter().map(ToString::to_string));
+            let plan = self.options.plan(place, policy, &self.survey)?;
+            let checks: Vec<&'a CheckSpec> =
+                plan.checks.iter().filter_map(|check| policy.check(&check.name)).collect();
+            let repository = recorder.repository.as_ref();
+            let schedule =
+                self.options.schedule(place, policy, &checks, &self.survey, repository)?;
+            self.tally.forget_candidate();
+            let may_share = |job: &Job<'_>| job.is_apart() || job.reused().is_some();
+            for jobs in schedule.jobs.chunk_by(|a, b| may_share(a) && may_share(b)) {
+                let to_run = jobs.iter().filter(|job| job.reused().is_none()).count();
+                if to_run.min(self.options.jobs) > 1 {
+                    self.run_side_by_side(jobs, &schedule)?;
+                    continue;
+                }
+                for job in jobs {
+                    if self.run_alone(job, &schedule)? && may_restart {
+                        place.observer.note(&format!(
+                            "{} rewrote files within `may_write`; starting again on the new tree",
+                            job.group[0].name
+                        ));
+                        may_restart = false;
+                        continue 'plan;
+                    }
+                }
+            }
+            self.note_reuse(&schedule)?;
+            return Ok(checks);
+        }
+    }
+
+    /// Says which tree and parts the reused runs stand for. A sealer or verifier without a checkout
+    /// could not tell.
+    fn note_reuse(&mut self, schedule: &Schedule<'_>) -> Result<()> {
+        let is_reused = |job: &Job<'_>| job.extra.is_none() && job.reused().is_some();
+        if self.options.is_advisory || !schedule.jobs.iter().any(is_reused) {
+            return Ok(());
+        }
+        let Writer { place, policy, recorder } = self.writer;
+        let reuse = Reuse {
+            meta: recorder.meta()?,
+            base: self.survey.base_of(None),
+            inputs: policy.parts(&self.survey.snapshot.manifest),
+        };
+        let id = recorder.add(&self.survey.tree(place)?, &reuse)?;
+        self.tally.expect.push(id.to_string());
+        Ok(())
+    }
+
+    /// Returns whether the job rewrote files as a formatter may.
+    fn run_alone(&mut self, job: &Job<'_>, schedule: &Schedule<'_>) -> Result<bool> {
+        let Self { writer, options, survey, tally } = self;
+        let Some(ticket) = tally.admit(writer, job, survey.base.is_some())? else {
+            return Ok(false);
+        };
+        let launcher = Launcher::new(writer, options, survey, schedule)?;
+        let mut finished = launcher.launch(&ticket, Echo::Stderr)?;
+        let after = finished.after.take();
+        let rewrote = tally.record(writer, &ticket, finished, |_| {})?;
+        let rescan = || writer.place.workspace()?.rescan(&survey.snapshot);
+        survey.update(&writer.place, after.map_or_else(rescan, Ok)?)?;
+        Ok(rewrote)
+    }
+
+    fn run_side_by_side(&mut self, jobs: &[Job<'_>], schedule: &Schedule<'_>) -> Result<()> {
+        let Self { writer, options, survey, tally } = self;
+        let launcher = Launcher::new(writer, options, survey, schedule)?;
+        let (has_base, waiting) = (survey.base.is_some(), jobs.iter().collect());
+        let mut queue =
+            Queue { writer, tally, has_base, waiting, running: Vec::new(), error: None };
+
+        parallel::side_by_side(options.jobs, &mut queue, |ticket| {
+            launcher.launch(ticket, Echo::None)
+        });
+        queue.error.map_or(Ok(()), Err)?;
+        survey.update(&writer.place, writer.place.workspace()?.rescan(&survey.snapshot)?)
+    }
+}

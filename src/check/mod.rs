@@ -1,0 +1,8 @@
+//! The loop of `attestry check`: assess, run what is missing, write, and assess again.
+
+pub mod advisory;
+pub mod attempt;
+pub mod execute;
+pub mod plan;
+pub mod schedule;
+pub mod tally;

@@ -1,0 +1,6 @@
+//! Bundles on disk, in local refs and at a remote, and the runs that are not signed yet.
+
+pub mod append;
+pub mod local_refs;
+pub mod remote;
+pub mod unsigned_runs;

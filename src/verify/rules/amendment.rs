@@ -1,0 +1,38 @@
+//! §10, Amending the policy: whether the old policy's reviewers approved a change to it.
+
+use super::reviews;
+use crate::format::{Change, Digest};
+use crate::policy::Policy;
+use crate::verify::ledger::history::History;
+use crate::verify::ledger::record::Evidence;
+use crate::verify::request::Request;
+use crate::verify::runs::context::{Candidate, Context, Pinned};
+use crate::verify::verdict::ConcernKind;
+use crate::verify::verdict::builder::Notes;
+
+/// Whether `old`, under which `evidence` was read, lets its reviewers make these `changes`, and
+/// they did. Its sealers are not asked, since the change may be there to replace them. So every
+/// objection in the bundle counts, sealed or not.
+pub fn is_approved(
+    evidence: &Evidence,
+    old: &Policy,
+    request: &Request<'_>,
+    tree: Digest,
+    changes: &[Change],
+) -> bool {
+    let is_barred =
+        |change| old.edits.iter().any(|rule| rule.forbids(change) || rule.is_outside_only(change));
+    let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(is_barred)) else {
+        return false;
+    };
+    let history = History::everything(evidence, old, request.repository(old));
+    let base = Some(Pinned::new(base, changes, false).into());
+    let context =
+        Context::new(old, &history, request.now, Candidate { base, ..Candidate::of(tree) });
+    let mut notes = Notes::default();
+    for Change { path, .. } in changes {
+        notes.concern_in([path.clone()].into(), ConcernKind::GuardedPath, path, "");
+    }
+    reviews::judge(&context, false, &mut notes)
+        .is_some_and(|review| review.met && !review.approvers.is_empty())
+}

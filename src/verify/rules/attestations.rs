@@ -1,0 +1,251 @@
+//! §6, Attestations: those of third parties that the policy requires.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::checks::Judged;
+use crate::format::predicate::Disposition;
+use crate::format::text::few;
+use crate::format::{CommitId, Digest, RecordId, Subject, TreePath};
+use crate::policy::AttestationRule;
+use crate::verify::ledger::record::{Content, Evidence, Record};
+use crate::verify::ledger::resolutions::{Excusal, how_to_resolve};
+use crate::verify::request::{Named, Request};
+use crate::verify::runs::context::Context;
+use crate::verify::verdict::builder::Notes;
+use crate::verify::verdict::{Code, Problem, Requirement, Status, Witness};
+
+/// Everything by which an attestation can name the candidate.
+#[derive(Clone)]
+struct Names<'a> {
+    digests: HashSet<Digest>,
+    commits: Vec<&'a CommitId>,
+}
+
+impl Names<'_> {
+    fn include(&self, subject: &Subject) -> bool {
+        let commit = subject.digest.get("gitCommit");
+        subject.sha256().is_some_and(|digest| self.digests.contains(&digest))
+            || self.commits.iter().any(|id| Some(id.as_str()) == commit.map(String::as_str))
+    }
+}
+
+pub fn judge(
+    context: &Context<'_>,
+    evidence: &Evidence,
+    request: &Request<'_>,
+    checks: &[&Judged<'_>],
+    notes: &mut Notes,
+) -> Vec<Requirement> {
+    let read_commits = request.subjects.iter().filter_map(|named| match named {
+        Named::Manifest { manifest, commit, .. } if context.is_candidate(manifest.digest()) => {
+            commit.as_ref()?.commit.as_ref()
+        }
+        _ => None,
+    });
+    let names = Names {
+        digests: checks
+            .iter()
+            .flat_map(|check| check.products())
+            .filter_map(Subject::sha256)
+            .chain(context.candidate.tree())
+            .collect(),
+        commits: read_commits
+            .chain(context.history.head().and_then(|head| head.tree.commit.as_ref()))
+            .collect(),
+    };
+
+    let products: Vec<&Subject> = checks.iter().flat_map(|check| check.products()).collect();
+    let rules = |names| -> Vec<_> {
+        let all = context.policy.attestations.iter();
+        all.map(|rule| Rule { rule, names, each: each(rule, &products, request) }).collect()
+    };
+    // Committing the same tree again does not shed what was said of its earlier commits.
+    let mut with_former = names.clone();
+    let seals = context.history.seals.iter().filter(|one| context.is_candidate(one.tree.digest));
+    with_former.commits.extend(seals.filter_map(|sealed| sealed.tree.commit.as_ref()));
+    let failures = failures(&rules(&with_former), context, evidence);
+    let refusing = failures.iter().map(|failure| failure.record).collect();
+    let mut requirements: Vec<_> =
+        rules(&names).iter().map(|rule| rule.judge(context, evidence, &refusing, notes)).collect();
+    for Failure { rule, problem, .. } in failures {
+        let requirement = &mut requirements[rule];
+        (requirement.status, requirement.met) = (Status::Failed, false);
+        notes.file(requirement, vec![problem]);
+    }
+    requirements
+}
+
+/// The products that a rule with `each` asks about: those that the caller named, if any match.
+fn each<'a>(
+    rule: &AttestationRule,
+    products: &[&'a Subject],
+    request: &Request<'_>,
+) -> Option<Vec<&'a Subject>> {
+    let globs = rule.each.as_ref()?;
+    let matches = |product: &&Subject| {
+        TreePath::new(product.name.as_bytes()).is_ok_and(|path| globs.requires(&path))
+    };
+    let all: Vec<_> = products.iter().copied().filter(matches).collect();
+    let is_named = |product: &&Subject| {
+        request.artifacts.iter().any(|artifact| product.sha256() == Some(artifact.digest))
+    };
+    let named: Vec<_> = all.iter().copied().filter(is_named).collect();
+    Some(if named.is_empty() { all } else { named })
+}
+
+fn names(subjects: &[Subject], product: &Subject) -> bool {
+    subjects
+        .iter()
+        .any(|subject| subject.sha256().is_some() && subject.sha256() == product.sha256())
+}
+
+/// A rule, and what it covers.
+struct Rule<'a> {
+    rule: &'a AttestationRule,
+    names: &'a Names<'a>,
+    each: Option<Vec<&'a Subject>>,
+}
+
+impl Rule<'_> {
+    fn id(&self) -> String {
+        format!("attestation:{}", self.rule.name)
+    }
+
+    fn covers(&self, subjects: &[Subject]) -> bool {
+        match &self.each {
+            Some(products) => products.iter().any(|product| names(subjects, product)),
+            None => subjects.iter().any(|subject| self.names.include(subject)),
+        }
+    }
+
+    /// The subjects of an attestation of this rule's type, and the expectations that it fails.
+    fn read<'r>(&self, record: &'r Record) -> Option<(&'r [Subject], &'r [String])> {
+        let Content::Attestation { subject, unmet, .. } = &record.content else { return None };
+        Some((subject, &unmet.iter().find(|(name, _)| *name == self.rule.name)?.1))
+    }
+
+    /// `missing-attestation`. Those that are `refusing` have a problem of their own.
+    fn judge(
+        &self,
+        context: &Context<'_>,
+        evidence: &Evidence,
+        refusing: &HashSet<RecordId>,
+        notes: &mut Notes,
+    ) -> Requirement {
+        let AttestationRule { name, predicate_type, .. } = self.rule;
+        let signers = context.policy.names(self.rule.signers.iter().copied()).join(" or ");
+        let what = if self.each.is_some() {
+            "each matching product"
+        } else {
+            "this tree or a product of it"
+        };
+        let mut requirement =
+            Requirement::new(self.id(), format!("{signers} attested {predicate_type} for {what}"));
+        let [mut reasons, mut unmet_by, mut outweighed] = [const { Vec::new() }; 3];
+        let mut lacking = self.each.clone().unwrap_or_default();
+        for record in evidence.records() {
+            let Some((subjects, unmet)) = self.read(record) else { continue };
+            let id = record.id.short();
+            if !record.is_signed_by(&self.rule.signers) {
+                let doubt = record.doubt.as_ref().map(|doubt| format!(" ({doubt})"));
+                reasons
+                    .push(format!("{id} is not signed by {signers}{}", doubt.unwrap_or_default()));
+            } else if !self.covers(subjects) {
+                reasons.push(format!("{id} is about something else"));
+            } else if !unmet.is_empty() {
+                let reason = format!("{id} does not meet `{}`", unmet.join("`, `"));
+                outweighed.extend((!refusing.contains(&record.id)).then(|| reason.clone()));
+                unmet_by.push(reason);
+            } else {
+                requirement.evidence.push(record.id);
+                lacking.retain(|product| !names(subjects, product));
+            }
+        }
+        let mut problems = Vec::new();
+        if requirement.evidence.is_empty() || !lacking.is_empty() {
+            let none_for = (!lacking.is_empty()).then(|| {
+                format!("none counts for {}", few(lacking.iter().map(|product| &product.name)))
+            });
+            let why = match few(none_for.iter().chain(&unmet_by).chain(&reasons)) {
+                _ if self.each.as_ref().is_some_and(Vec::is_empty) => {
+                    "no proven product matches its `each`".into()
+                }
+                why if why.is_empty() => "the bundle has none of that type".into(),
+                why => why,
+            };
+            let fix = format!(
+                "attestry attest --type {predicate_type} --predicate FILE --key KEY ARTIFACT"
+            );
+            problems.push(Problem::new(
+                Code::MissingAttestation,
+                format!("attestation `{name}`: {why}"),
+                fix,
+            ));
+        } else if !outweighed.is_empty() {
+            notes.warn("unmet-attestation", format!("attestation `{name}`: {}", few(&outweighed)));
+        }
+        let mut requirement = notes.settle(requirement, problems);
+        if !requirement.met && !unmet_by.is_empty() {
+            requirement.status = Status::Failed;
+        }
+        requirement
+    }
+}
+
+/// An attestation that refuses, and the place of the rule that it fails.
+struct Failure {
+    record: RecordId,
+    rule: usize,
+    problem: Problem,
+}
+
+/// `attestation-failed`. Only a sealed attestation can refuse, since any other could simply be
+/// deleted.
+fn failures(rules: &[Rule<'_>], context: &Context<'_>, evidence: &Evidence) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let sealed: BTreeSet<_> =
+        context.history.seals.iter().flat_map(|sealed| &sealed.seal.attestations).collect();
+    for record in sealed.into_iter().filter_map(|id| evidence.get(id)) {
+        let read = rules.iter().enumerate().filter_map(|(at, rule)| Some((at, rule.read(record)?)));
+        let covering: Vec<_> =
+            read.filter(|(at, (subjects, _))| rules[*at].covers(subjects)).collect();
+        let Some((at, (_, unmet))) = covering.first() else { continue };
+        if covering.iter().any(|(_, (_, unmet))| unmet.is_empty())
+            || context.resolutions.excusal(record.id) == Excusal::InForce
+        {
+            continue;
+        }
+        let id = record.id.short();
+        let message = format!(
+            "attestation `{}`: {id} does not meet `{}`",
+            rules[*at].rule.name,
+            unmet.join("`, `")
+        );
+        let fix = format!(
+            "fix the cause and build again, or excuse it: {}",
+            how_to_resolve(&id, Disposition::Excused, context.policy)
+        );
+        let problem = Problem::new(Code::AttestationFailed, message, fix);
+        failures.push(Failure { record: record.id, rule: *at, problem });
+    }
+    failures
+}
+
+/// The attestations that name an artifact, and count for one of `requirements`.
+pub fn of_artifact(
+    digest: Digest,
+    requirements: &[Requirement],
+    evidence: &Evidence,
+) -> Vec<Witness> {
+    let mut witnesses = Vec::new();
+    for requirement in requirements {
+        for record in requirement.evidence.iter().filter_map(|id| evidence.get(id)) {
+            if let Content::Attestation { subject, .. } = &record.content
+                && subject.iter().any(|subject| subject.sha256() == Some(digest))
+            {
+                witnesses.push(Witness { requirement: requirement.id.clone(), record: record.id });
+            }
+        }
+    }
+    witnesses
+}

@@ -1,0 +1,353 @@
+//! §8, Harness: a check that is judged by the rules that the change found, as well as by those that
+//! it leaves. What differs between the two goes to a person.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::findings::blocking_in;
+use crate::format::predicate::{Ending, TestCounts, Tests, is_placeless};
+use crate::format::text::{clip, count, few};
+use crate::format::{Change, ChangeKind, TreePath};
+use crate::verify::runs::base_trees::{Compared, Extra};
+use crate::verify::runs::pairing::{is_module_of, unpaired};
+use crate::verify::runs::result::{Run, reports};
+use crate::verify::runs::status::Runs;
+use crate::verify::verdict::builder::Notes;
+use crate::verify::verdict::{Code, ConcernKind, Finding, Problem, Requirement, RunResult};
+
+/// The most tests that a verdict lists as fixed.
+const LISTED: usize = 100;
+
+/// A record states how many cases share a name, and must not exhaust the memory by that.
+const MOST_NAMESAKES: u64 = 10_000;
+
+/// The cases that ran, the failed ones last.
+fn executed(tests: &Tests) -> Vec<&str> {
+    let (mut all, skipped) = (Vec::new(), HashSet::<&str>::from_iter(&tests.skipped));
+    for name in tests.passed.iter().chain(&tests.flaky).chain(&tests.skipped).chain(&tests.failed) {
+        let alone = u64::from(!skipped.contains(name));
+        let cases =
+            tests.namesakes.get(name).map_or(alone, TestCounts::executed).min(MOST_NAMESAKES);
+        all.extend((0..cases).map(|_| name));
+    }
+    all
+}
+
+/// `base-not-pinned`, or `missing-check` for an extra run.
+pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
+    let Runs { context, spec, .. } = runs;
+    let Some(base) = context.compared else {
+        let keys = [
+            ("harness", !spec.harness.is_empty() && context.lacks_base()),
+            ("diff", spec.definition.diff),
+        ];
+        let (key, _) = keys.into_iter().find(|(_, is_set)| *is_set)?;
+        return Some(Problem::base_not_pinned(&format!("`{key}` of check `{label}`")));
+    };
+    for extra in Extra::of(spec, context.policy, base) {
+        let site = context.site(extra, spec)?;
+        if !runs.reliable_on(site).is_empty() {
+            continue;
+        }
+        let why = runs.on(site).into_iter().filter_map(|run| runs.unreliable_on(site, run)).max();
+        let why = why.map(|(_, reason)| format!(": {reason}")).unwrap_or_default();
+        let flag = if extra == Extra::NEW { " --prove-fix" } else { "" };
+        // `check` infers the same base, unless it would inherit one that was named.
+        let is_named =
+            base.is_pinned || context.history.base().is_some_and(|base| base.inferred.is_none());
+        let option = if is_named { format!(" --base {}", base.commit) } else { String::new() };
+        return Some(Problem::new(
+            Code::MissingCheck,
+            format!("check `{label}` has no reliable run on {extra}{why}"),
+            runs.rerun_with(&(option + flag)),
+        ));
+    }
+    None
+}
+
+/// `test-removed` and `test-edited`. Any run can raise them, reliable or not.
+pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
+    let Runs { context, spec, .. } = runs;
+    if spec.harness.is_empty() || !spec.authoritative {
+        return;
+    }
+    let Some(base) = context.compared else {
+        if context.is_first {
+            removed(runs, &[], &mut Raised { notes, paths: Arc::default() });
+            edited_after_failure(runs, notes);
+        }
+        return;
+    };
+    let mut changed = base.in_harness(spec);
+    if changed.is_empty() {
+        changed.extend(base.edits());
+    }
+    let notes = &mut Raised { notes, paths: changed.iter().map(|it| it.path.clone()).collect() };
+    let site = context.site(Extra::OLD, spec);
+    let mut on_base = runs.on(&context.base);
+    let reliable = runs.reliable_on(&context.base);
+    // Without the base's own list, nothing shows that every test is still there.
+    if let Some(run) = reliable.last().filter(|_| spec.definition.reports_tests())
+        && !reliable.iter().any(|run| has_list(run))
+    {
+        if base.is_pinned {
+            let why = clip(&run.reason(), 300);
+            let message = format!(
+                "the base's tests could not all be listed, so a removed one would not show: {why}"
+            );
+            notes.concern(ConcernKind::TestRemoved, format!("check:{}", spec.name), message);
+        } else {
+            // Mending a broken build is everyday work, and the old harness lists the old tests.
+            on_base.extend(site.into_iter().flat_map(|site| runs.on(site)));
+        }
+    }
+    let removed = removed(runs, &on_base, notes);
+    let Some(site) = site else { return };
+    if !base.is_pinned && has_no_tests(runs, base) {
+        return edited_after_failure(runs, notes.notes);
+    }
+    let mut now = runs.here.clone();
+    now.retain(|run| run.result != RunResult::Infrastructure);
+    // What is true of the candidate too is no concern, but only its trusted runs can say so.
+    now.retain(|run| runs.unreliable(run).is_none());
+    for old in runs.on(site).into_iter().filter(|_| !now.is_empty()) {
+        edited_tests(runs, old, &now, &on_base, &removed, notes);
+        edited_check(runs, old, &now, notes);
+    }
+}
+
+/// Raises the concerns of one check, each with the changed files that a person should read.
+struct Raised<'a> {
+    notes: &'a mut Notes,
+    paths: Arc<[TreePath]>,
+}
+
+impl Raised<'_> {
+    fn concern(&mut self, kind: ConcernKind, subject: impl ToString, message: String) {
+        self.notes.concern_in(Arc::clone(&self.paths), kind, subject, message);
+    }
+}
+
+fn has_list(run: &Run<'_>) -> bool {
+    run.check.ending.is_its_own() && run.tests().is_some() && run.check.faults.is_empty()
+}
+
+/// Whether the change brings a check its first tests, so that there were none to weaken.
+fn has_no_tests(runs: &Runs<'_>, base: Compared<'_>) -> bool {
+    let on_base = runs.on(&runs.context.base);
+    let executed = |run: &&Run<'_>| run.tests().map_or(0, |tests| tests.counts.executed());
+    if on_base.iter().any(|run| run.passed() || executed(run) > 0) {
+        return false;
+    }
+    let reliable = runs.reliable_on(&runs.context.base);
+    let only_adds = base.in_harness(runs.spec).iter().all(|it| it.kind == ChangeKind::Created);
+    let mut files = base.manifest.iter().flat_map(|manifest| manifest.entries());
+    reliable.iter().any(|run| has_list(run) && run.check.detour.is_none())
+        || (only_adds && !files.any(|entry| runs.spec.harness.covers(&entry.path)))
+}
+
+/// `test-edited`, where there are no old tests to run: an attempt in which the check failed was
+/// followed by a change to nothing but its harness.
+fn edited_after_failure(runs: &Runs<'_>, notes: &mut Notes) {
+    let Runs { context, spec, .. } = runs;
+    let own = context.runs_of(&spec.name).iter().filter(|run| !run.check.is_extra());
+    let failures = own.filter(|run| run.failed() && !run.is_excused());
+    let red: HashSet<_> = failures.map(Run::tree).collect();
+    let trees = context.history.seals.iter().filter(|sealed| red.contains(&sealed.tree.digest));
+    let after: HashSet<_> = trees.map(|sealed| sealed.record.id).collect();
+    for sealed in &context.history.seals {
+        let is_next = sealed.seal.previous.iter().any(|id| after.contains(id));
+        let Some(changes) = sealed.seal.since_previous.as_ref().filter(|_| is_next) else {
+            continue;
+        };
+        let touched = spec.harness.touched(None, &changes.items);
+        if touched.len() < changes.items.len() {
+            continue;
+        }
+        for Change { path, .. } in touched.into_iter().filter(|it| it.kind != ChangeKind::Created) {
+            let message = format!(
+                "check `{}`: it failed, and then only its tests changed; no commit holds the old ones to try",
+                spec.name
+            );
+            notes.concern_in([path.clone()].into(), ConcernKind::TestEdited, path, message);
+        }
+    }
+}
+
+/// Returns the tests of the base that the candidate does not execute.
+fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) -> HashSet<&'a str> {
+    let name = &runs.spec.name;
+    let earlier = runs.context.runs_of(name).iter().filter(|run| {
+        !run.is_excused()
+            && !run.check.is_extra()
+            && !runs.context.applies(run)
+            && runs.is_on_platform(run)
+    });
+    let earlier: Vec<&Tests> =
+        earlier.filter_map(Run::tests).filter(|tests| !tests.failed.is_empty()).collect();
+    let mut gone = HashSet::new();
+    for now in reports(runs.here.iter().copied()) {
+        let found = executed(now);
+        let (present, skipped) =
+            (HashSet::<&&str>::from_iter(&found), HashSet::<&str>::from_iter(&now.skipped));
+        let mut raise = |test: &str, past: &str| {
+            let fate = if skipped.contains(test) { "skipped" } else { "gone" };
+            notes.concern(
+                ConcernKind::TestRemoved,
+                test,
+                format!("check `{name}`: {past}, and is now {fate}"),
+            );
+        };
+        let lost = |then: &'a Tests| {
+            let mut lost = unpaired(executed(then), found.clone());
+            lost.retain(|test| {
+                !(then.failed.iter().any(|failed| failed == *test) && is_module_of(test, &found))
+            });
+            lost
+        };
+        for test in on_base.iter().filter_map(|run| run.tests()).flat_map(lost) {
+            gone.insert(test);
+            raise(test, "this test ran on the base");
+        }
+        for then in &earlier {
+            if then.failed.iter().all(|test| present.contains(&test)) {
+                continue;
+            }
+            let failed: HashSet<&str> = then.failed.iter().collect();
+            for test in
+                lost(then).into_iter().filter(|test| failed.contains(test) && !gone.contains(test))
+            {
+                raise(test, "this test failed in an earlier attempt");
+            }
+        }
+    }
+
+    gone
+}
+
+/// The tests that the old harness fails, or no longer executes, while the candidate does not.
+fn edited_tests(
+    runs: &Runs<'_>,
+    old: &Run<'_>,
+    now: &[&Run<'_>],
+    on_base: &[&Run<'_>],
+    removed: &HashSet<&str>,
+    notes: &mut Raised<'_>,
+) {
+    let Some(tests) = old.tests() else { return };
+    let mut raise = |test: &str, fate: &str| {
+        let message = format!(
+            "check `{}`: as it was on the base, this test {fate} on the new code",
+            runs.spec.name
+        );
+        notes.concern(ConcernKind::TestEdited, test, message);
+    };
+    // A test must fail in every run on the candidate, or a forgiven failure would hide the edit.
+    let failures = now.iter().filter_map(|run| run.tests());
+    let failures = failures.map(|tests| HashSet::<&str>::from_iter(&tests.failed));
+    let fail_now = failures.reduce(|all, next| &all & &next).unwrap_or_default();
+    tests
+        .failed
+        .iter()
+        .filter(|test| !fail_now.contains(test))
+        .for_each(|test| raise(test, "fails"));
+    // After a failure a runner may stop, or leave out a whole module; the failure says enough.
+    if tests.failed.iter().all(|test| fail_now.contains(test)) && old.check.ending.is_its_own() {
+        let found = executed(tests);
+        for then in on_base.iter().filter_map(|run| run.tests()) {
+            let lost = unpaired(executed(then), found.clone()).into_iter();
+            let lost = lost.filter(|test| !removed.contains(test) && !is_module_of(test, &found));
+            lost.for_each(|test| raise(test, "is not executed"));
+        }
+    }
+}
+
+/// The ways in which the check as a whole falls short under the old harness, and only there.
+fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut Raised<'_>) {
+    let subject = format!("check:{}", runs.spec.name);
+    let names_tests = old.tests().is_some_and(|tests| !tests.failed.is_empty());
+    let falls_short = !old.passed() && (!names_tests || old.beyond_tests);
+    let was_cancelled = matches!(old.check.ending, Ending::Cancelled { .. });
+    let does_so_now =
+        now.iter().all(|run| run.failed() && (run.beyond_tests || run.tests().is_none()));
+    if falls_short && !was_cancelled && !(old.failed() && does_so_now) {
+        let message = format!(
+            "with its harness as on the base, it does not pass: {}",
+            clip(&old.reason(), 300)
+        );
+        notes.concern(ConcernKind::TestEdited, &subject, message);
+    }
+    let key = |found: &Finding| {
+        let placeless = found.path.as_ref().filter(|path| is_placeless(path, found.line));
+        (found.id, placeless.map(|_| found.title.clone()))
+    };
+    let found_now: HashSet<_> =
+        now.iter().flat_map(|run| blocking_in(run, runs)).map(|found| key(&found)).collect();
+    for found in blocking_in(old, runs).into_iter().filter(|found| !found_now.contains(&key(found)))
+    {
+        let (title, place) = (clip(&found.title, 200), found.place());
+        let message = format!("with its harness as on the base, it reports: {title}{place}");
+        notes.concern(ConcernKind::TestEdited, &subject, message);
+    }
+}
+
+/// `unproven-fix`: some test that passes on the candidate must fail on the new-harness tree.
+pub fn fix<'a>(
+    all: impl Iterator<Item = &'a Runs<'a>>,
+    has_base: bool,
+    notes: &mut Notes,
+) -> Requirement {
+    let mut requirement =
+        Requirement::new("fix", "a test was red before this change, and is green now");
+    let mut has_harness = false;
+    for runs in all {
+        let Some(site) =
+            runs.context.site(Extra::NEW, runs.spec).filter(|_| runs.spec.authoritative)
+        else {
+            continue;
+        };
+        has_harness = true;
+        // A test that passes there even once was not red; a retry until it fails proves nothing.
+        let every = runs.on(site).into_iter().filter_map(Run::tests);
+        let passed_before: HashSet<_> =
+            every.flat_map(|tests| tests.passed.iter().chain(&tests.flaky)).collect();
+        let mut counting = runs.counting(RunResult::Passed);
+        counting.extend(runs.counting(RunResult::Failed));
+        let mut green: HashSet<_> =
+            counting.iter().filter_map(|run| run.tests()).flat_map(|tests| &tests.passed).collect();
+        for tests in runs.here.iter().filter_map(|run| run.tests()) {
+            tests.failed.iter().chain(&tests.flaky).for_each(|test| _ = green.remove(test));
+        }
+        for run in runs.reliable_on(site).into_iter().filter(|run| run.check.ending.is_its_own()) {
+            let red = run.tests().into_iter().flat_map(|tests| &tests.failed);
+            let fixed: Vec<_> =
+                red.filter(|test| green.contains(test) && !passed_before.contains(test)).collect();
+            requirement.evidence.extend((!fixed.is_empty()).then(|| run.id()));
+            requirement.fixed.extend(fixed.into_iter().map(String::from));
+        }
+    }
+    requirement.fixed.sort();
+    requirement.fixed.dedup();
+    let problem = if !has_base {
+        Some(Problem::base_not_pinned("--prove-fix"))
+    } else if !has_harness {
+        let message = "no check has both a `harness` and per-test results, so none can show a fix";
+        Some(Problem::new(Code::UnprovenFix, message, "give the test check both, in the policy"))
+    } else if requirement.fixed.is_empty() {
+        let message = "no test that passes now is reported as failing on the old code; a module that only fails to load, a skip and a timeout prove nothing";
+        Some(Problem::new(
+            Code::UnprovenFix,
+            message,
+            "add a test that fails without the fix, then attestry check --prove-fix",
+        ))
+    } else {
+        let tests = count(requirement.fixed.len(), "test");
+        requirement.proves = format!(
+            "{tests} failed on the old code, and passed on the new: {}",
+            few(&requirement.fixed)
+        );
+        None
+    };
+    requirement.fixed.truncate(LISTED);
+    notes.settle(requirement, Vec::from_iter(problem))
+}

@@ -1,0 +1,113 @@
+//! §6, Reviews: approvals and vetoes, whether signed by the reviewer or relayed from a forge; and
+//! §8, the approval that clears concerns.
+
+mod relayed;
+mod signed;
+mod tally;
+mod workers;
+
+pub use signed::objections;
+use tally::{Read, Rebase, Tally};
+use workers::Workers;
+
+use crate::format::text::{clip, count, few};
+use crate::policy::{Policy, ReviewRule, Role};
+use crate::verify::runs::context::Context;
+use crate::verify::verdict::builder::Notes;
+use crate::verify::verdict::{Code, Concern, ConcernKind, Problem, Requirement};
+
+/// Every other rule must have raised its concerns by now. The paths of an amendment were approved
+/// under the policy that it replaces.
+pub fn judge(context: &Context<'_>, is_amendment: bool, notes: &mut Notes) -> Option<Requirement> {
+    let (policy, rule) = (context.policy, &context.policy.review);
+    let (workers, mut tally) = (Workers::of(context), Tally::default());
+    let rebase = Rebase::of(context);
+    signed::tally(context, &rebase, &workers, &mut tally, notes);
+    relayed::tally(context, &rebase, &workers, &mut tally, notes);
+
+    let Tally { counted, were_fresh, reasons, mut problems, standing, read, excused } = tally;
+    let approved = counted.count(policy);
+    let why: String = reasons.iter().take(5).map(|reason| format!("; {reason}")).collect();
+    // A review that objects is reported as that, not as a missing one too.
+    let objecting = problems.iter().filter(|problem| problem.code == Code::ReviewFailed).count();
+    if approved + objecting < rule.approvals {
+        let is_only_age = were_fresh.count(policy) >= rule.approvals;
+        let code = if is_only_age { Code::StaleEvidence } else { Code::MissingReview };
+        let needed = count(rule.approvals, "approval");
+        let message = format!("this tree needs {needed}, and has {approved}{why}");
+        problems.push(Problem::new(code, message, how_to_approve(policy)));
+    }
+    let is_open = |concern: &&Concern| {
+        let is_read = |read: &Option<Read>| {
+            read.as_ref().is_none_or(|read| concern.paths.iter().all(|path| read.covers(path)))
+        };
+        !(read.iter().any(is_read) || is_amendment && concern.kind == ConcernKind::GuardedPath)
+    };
+    let open: Vec<_> = notes.concerns.iter().filter(is_open).collect();
+    if let Some(first) = open.first() {
+        let why = match approved {
+            0 => why,
+            _ => format!("; no approval lists all of these as read: {}", few(first.paths.iter())),
+        };
+        let concerns = open.iter().map(|one| format!("{} {}", one.kind, clip(&one.subject, 120)));
+        let mut concerns: Vec<_> = concerns.collect();
+        concerns.dedup();
+        let message = format!(
+            "a person must look at {}: {}{why}",
+            count(concerns.len(), "thing"),
+            few(concerns)
+        );
+        problems.push(Problem::new(Code::NeedsReview, message, how_to_approve(policy)));
+    }
+
+    if !excused.is_empty() {
+        let ids = few(excused.iter().map(|id| id.short()));
+        notes.warn("excused-review", format!("excused, and left out: review {ids}"));
+    }
+    let is_shown = rule.approvals > 0
+        || approved > 0
+        || is_amendment
+        || !excused.is_empty()
+        || !problems.is_empty();
+    let proves = match rule.approvals {
+        0 if !notes.concerns.is_empty() => "a reviewer approves this tree, and none objects".into(),
+        _ => proves(rule),
+    };
+    let approvers = counted.names(policy);
+    let requirement = Requirement {
+        evidence: standing,
+        excused,
+        approvers,
+        ..Requirement::new("review", proves)
+    };
+    is_shown.then(|| notes.settle(requirement, problems))
+}
+
+fn proves(rule: &ReviewRule) -> String {
+    let reviewer = if rule.independent { "independent reviewer" } else { "reviewer" };
+    match rule.approvals {
+        0 => "no reviewer objects to this tree".into(),
+        number => {
+            format!("this tree has the approval of {}, and no objection", count(number, reviewer))
+        }
+    }
+}
+
+fn how_to_approve(policy: &Policy) -> String {
+    let by_key = "attestry review FILE --key REVIEWER-KEY, then attestry seal";
+    if !policy.review.people.is_empty() {
+        let one_of = if policy.review.people.len() > 1 { "one of " } else { "" };
+        let people = few(&policy.review.people);
+        format!(
+            "have {one_of}{people} approve it; then attestry review --from github FILE, and attestry seal"
+        )
+    } else if policy.with_role(Role::Review).is_empty() {
+        format!(
+            "name a reviewer in the policy, with the review role or in [review] people; then {by_key}"
+        )
+    } else if policy.review.verdicts.is_empty() && policy.review.documents.is_empty() {
+        format!("a reviewer runs attestry approve at a terminal; or {by_key}")
+    } else {
+        by_key.into()
+    }
+}

@@ -1,0 +1,262 @@
+//! What every rule needs to know: the policy, the history, the candidate and its base.
+
+use std::collections::HashMap;
+
+use super::applicable::{AllRuns, Ground, Site};
+use super::base_trees::{Compared, Extra};
+use super::result::Run;
+use crate::format::predicate::{Inference, Part};
+use crate::format::{Body, Change, CommitId, Digest, Manifest, Time, TreePath};
+use crate::policy::{CheckSpec, Policy};
+use crate::verify::ledger::history::{Entry, History};
+use crate::verify::ledger::order::{is_in_future, staleness};
+use crate::verify::ledger::resolutions::Resolutions;
+use crate::verify::request::PinnedBase;
+
+/// The change to the candidate from a base that the caller read (§2).
+#[derive(Clone, Copy)]
+pub struct Pinned<'a> {
+    pub commit: &'a CommitId,
+    pub base: &'a Manifest,
+    pub changes: &'a [Change],
+    /// Whether the caller asks that the change fix something (§8).
+    pub prove_fix: bool,
+    /// `None` if the caller named the base.
+    pub inferred: Option<&'a Inference>,
+}
+
+impl<'a> Pinned<'a> {
+    pub fn new(base: &'a PinnedBase, changes: &'a [Change], prove_fix: bool) -> Self {
+        let PinnedBase { commit, manifest, inferred } = base;
+        Self { commit, base: manifest, changes, prove_fix, inferred: inferred.as_ref() }
+    }
+}
+
+impl<'a> From<Pinned<'a>> for Compared<'a> {
+    fn from(Pinned { commit, base, changes, prove_fix, inferred }: Pinned<'a>) -> Self {
+        let (tree, is_pinned) = (base.digest(), inferred.is_none());
+        Self { commit, tree, manifest: Some(base), changes, inferred, is_pinned, prove_fix }
+    }
+}
+
+/// The tree that is judged, as far as it is known.
+#[derive(Clone, Copy, Default)]
+pub struct Candidate<'a> {
+    /// `None` where there is no attempt; then no record is about it.
+    pub tree: Option<Digest>,
+    pub manifest: Option<&'a Manifest>,
+    /// `None` where the changes are unknown.
+    pub base: Option<Compared<'a>>,
+    /// It has no commit before it, so no test or guarded file can have been changed.
+    pub is_first: bool,
+}
+
+impl Candidate<'_> {
+    pub fn of(tree: Digest) -> Self {
+        Self { tree: Some(tree), ..Self::default() }
+    }
+}
+
+pub struct Context<'a> {
+    pub policy: &'a Policy,
+    pub history: &'a History<'a>,
+    pub now: Time,
+    /// Any base, for the rules that add demands. Those that excuse ask [`Self::pinned`].
+    pub compared: Option<Compared<'a>>,
+    pub is_first: bool,
+    pub runs: AllRuns<'a>,
+    pub resolutions: Resolutions<'a>,
+    pub candidate: Site,
+    /// The compared base, or else the newest seal's.
+    pub base: Site,
+    /// By the patterns of the harness that they are mixed by.
+    mixed: HashMap<(Extra, &'a [String]), Site>,
+}
+
+/// The digest of a check's part of `tree`. Many checks may have the same `inputs`.
+fn parts_of(tree: &Manifest) -> impl FnMut(&CheckSpec) -> Option<Digest> {
+    let mut known = HashMap::new();
+    move |spec| {
+        let globs = spec.definition.inputs.clone();
+        *known.entry(globs).or_insert_with(|| Some(spec.part_of(tree)?.digest()))
+    }
+}
+
+/// The same without a manifest: by the word of the newest seal, or of a trusted record about the
+/// tree by one of the check's signers (§4).
+fn stated_part(history: &History<'_>, tree: Option<Digest>, spec: &CheckSpec) -> Option<Digest> {
+    let find = |parts: &[Part]| {
+        Some(parts.iter().find(|part| part.globs == spec.definition.inputs)?.digest)
+    };
+    let sealed = history.head().and_then(|head| find(&head.seal.inputs));
+    let about_it = history.entries.iter().filter(|entry| Some(entry.tree.digest) == tree);
+    sealed.or_else(|| {
+        about_it.filter(|entry| entry.is_signed_by(&spec.signers)).find_map(|entry| {
+            match entry.body {
+                Body::Reuse(reuse) => find(&reuse.inputs),
+                Body::Check(run)
+                    if !run.imported && run.definition.inputs == spec.definition.inputs =>
+                {
+                    run.inputs
+                }
+                _ => None,
+            }
+        })
+    })
+}
+
+/// The digest of a harness tree, where there is no list of the base's files: that of a trusted run
+/// whose own changes from the base are the ones that are due.
+fn stated_mix(
+    history: &History<'_>,
+    base: Compared<'_>,
+    changes: &[Change],
+    candidate: Option<Digest>,
+) -> Option<Digest> {
+    if changes.is_empty() {
+        return Some(base.tree);
+    }
+    if changes == base.changes {
+        return candidate;
+    }
+    history.entries.iter().filter(|entry| entry.is_trusted()).find_map(|entry| {
+        let stated = entry.record.check().filter(|run| !run.imported)?.base.as_ref()?;
+        (stated.tree == base.tree && stated.changes.whole() == Some(changes))
+            .then_some(entry.tree.digest)
+    })
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        policy: &'a Policy,
+        history: &'a History<'a>,
+        now: Time,
+        candidate: Candidate<'a>,
+    ) -> Self {
+        let resolutions = Resolutions::of(history, now);
+        let mut runs = AllRuns::new();
+        for entry in &history.entries {
+            if let Body::Check(check) = entry.body {
+                let excusal = resolutions.excusal(entry.record.id);
+                let spec = policy.check(&check.name);
+                let run = Run::new(entry, check, spec, excusal);
+                runs.entry(spec.map_or(&check.name, |spec| &spec.name)).or_default().push(run);
+            }
+        }
+
+        let Candidate { tree, manifest, base: compared, is_first } = candidate;
+        let ground = Ground { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
+        let site = |tree: &Manifest| Site::new(Some(tree.digest()), false, ground, parts_of(tree));
+        let candidate = match manifest {
+            Some(manifest) => Site::new(tree, true, ground, parts_of(manifest)),
+            None => Site::new(tree, true, ground, |spec| stated_part(history, tree, spec)),
+        };
+        let stated = |tree| Site::new(tree, false, ground, |_| None);
+        let base = match compared.and_then(|base| base.manifest) {
+            Some(manifest) => site(manifest),
+            None => stated(history.base().map(|base| base.tree)),
+        };
+        let mut mixed = HashMap::new();
+        for (base, spec) in
+            compared.iter().flat_map(|base| policy.checks.iter().map(|spec| (*base, spec)))
+        {
+            for extra in Extra::of(spec, policy, base).into_iter().filter(|it| *it != Extra::Base) {
+                mixed.entry((extra, spec.harness.patterns())).or_insert_with(|| {
+                    let changes = extra.changes(&spec.harness, base.manifest, base.changes);
+                    match base.manifest {
+                        Some(manifest) => site(&manifest.with(&changes)),
+                        None => stated(stated_mix(history, base, &changes, tree)),
+                    }
+                });
+            }
+        }
+        Self { policy, history, now, compared, is_first, runs, resolutions, candidate, base, mixed }
+    }
+
+    /// The base, if the caller named it. No other may excuse anything.
+    pub fn pinned(&self) -> Option<Compared<'a>> {
+        self.compared.filter(|base| base.is_pinned)
+    }
+
+    /// Whether there should be a base to compare with, and there is none.
+    pub fn lacks_base(&self) -> bool {
+        self.compared.is_none() && !self.is_first
+    }
+
+    pub fn own_policy(&self) -> &'a [TreePath] {
+        self.compared.map_or(&[], Compared::own_policy)
+    }
+
+    /// The changes that the rules on paths judge.
+    pub fn edits(&self) -> Option<Vec<Change>> {
+        self.compared.map(|base| base.edits().cloned().collect())
+    }
+
+    /// The site of an extra run that `spec` must have; `None` if it need not.
+    pub fn site(&self, extra: Extra, spec: &'a CheckSpec) -> Option<&Site> {
+        match extra {
+            Extra::Base => self.compared.map(|_| &self.base),
+            Extra::Harness(_) => self.mixed.get(&(extra, spec.harness.patterns())),
+        }
+    }
+
+    pub fn changes(&self) -> Option<&'a [Change]> {
+        self.compared.map(|base| base.changes)
+    }
+
+    /// The base's commit: the compared one, or else the newest seal's.
+    pub fn base_commit(&self) -> Option<&'a CommitId> {
+        self.compared.map(|base| base.commit).or_else(|| Some(&self.history.base()?.commit))
+    }
+
+    /// The base's tree, likewise.
+    pub fn base_tree(&self) -> Option<Digest> {
+        self.base.tree()
+    }
+
+    pub fn is_candidate(&self, tree: Digest) -> bool {
+        self.candidate.tree() == Some(tree)
+    }
+
+    /// Whether a run is about the candidate (§4). Every rule asks here, and none compares trees.
+    pub fn applies(&self, run: &Run<'_>) -> bool {
+        self.candidate.applies(run)
+    }
+
+    pub fn runs_of(&self, name: &str) -> &[Run<'a>] {
+        self.runs.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every unexcused run on the candidate, of any check and under any definition, oldest first.
+    pub fn candidate_runs(&self) -> Vec<&Run<'a>> {
+        let all = self.runs.values().flatten();
+        let mut runs: Vec<_> = all.filter(|run| !run.is_excused() && self.applies(run)).collect();
+        runs.sort_by_key(|run| (run.check.meta.time, run.id()));
+        runs
+    }
+
+    /// The records that name the candidate, oldest first.
+    pub fn about_candidate(&self) -> impl Iterator<Item = &'a Entry<'a>> {
+        self.history.entries.iter().filter(|entry| self.is_candidate(entry.tree.digest))
+    }
+
+    /// Why a record that states this time is not fresh, if it is not.
+    pub fn staleness(&self, entry: &Entry<'_>, stated: Time) -> Option<String> {
+        staleness(stated, entry.existed, self.now, self.policy.max_age)
+    }
+
+    /// Whether a review or claim replaces earlier ones (§6). One from a clock that is far ahead
+    /// would replace later ones too.
+    pub fn can_supersede(&self, entry: &Entry<'_>) -> bool {
+        !is_in_future(entry.body.meta().time, self.now)
+    }
+
+    /// Whether what a run says may support the worker's report: it is reliable, but for its age
+    /// and platform (§6, Figures).
+    pub fn supports(&self, run: &Run<'_>) -> bool {
+        let spec = self.policy.check(&run.check.name);
+        run.defined
+            && spec.is_some_and(|spec| run.flaw(spec, self.policy).is_none())
+            && self.candidate.unsupplied(run).is_none()
+    }
+}

@@ -1,0 +1,9 @@
+//! Which runs apply to a tree, which of them count, and the status that they give a check.
+
+pub mod applicable;
+pub mod base_trees;
+pub mod context;
+pub mod counterparts;
+pub mod pairing;
+pub mod result;
+pub mod status;
