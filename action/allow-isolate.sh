@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Ubuntu's AppArmor forbids the user namespaces that `isolate` needs. A machine that GitHub throws
-# away after the job is ours to change; any other is its owner's.
+# Ubuntu's AppArmor forbids the user namespaces that the sandbox prefers and `isolate` needs. A machine
+# that GitHub throws away after the job is ours to change; any other is its owner's.
 set -euo pipefail
 
 setting=kernel.apparmor_restrict_unprivileged_userns
