@@ -48,14 +48,16 @@ fn modules_import_only_along_the_arrows() {
 
 #[test]
 fn no_layer_imports_a_higher_one() {
-    let faults = [("embed.rs", "use crate::files;"), ("gate/place.rs", "use crate::sign::Key;")];
+    let faults = [("embed.rs", "use crate::files;"), ("load/place.rs", "use crate::sign::Key;")];
     holds(rules::layers, &faults);
 }
 
 #[test]
 fn each_module_is_built_with_its_layers_feature() {
     let lib = fs::read_to_string(ROOT.join("src/lib.rs")).unwrap();
-    for (name, layer, _) in MODULES.iter().filter(|(name, ..)| !["bin", "lib"].contains(name)) {
+    for (name, layer, _) in
+        MODULES.iter().filter(|(name, ..)| !["bin", "lib", rules::COMMANDS].contains(name))
+    {
         let (before, _) = lib.split_once(&format!("mod {name};")).unwrap();
         let line_above = before.rsplit('\n').nth(1).unwrap();
         let feature = line_above.split('"').nth(1);
@@ -71,8 +73,10 @@ fn each_module_is_built_with_its_layers_feature() {
 
 #[test]
 fn only_the_crates_root_imports_the_command_line() {
-    let faults =
-        [("record/desk.rs", "use crate::cli::terminal;"), ("fuzz.rs", "use crate::attestry_main;")];
+    let faults = [
+        ("write/writer.rs", "use crate::cli::terminal;"),
+        ("fuzz.rs", "use crate::attestry_main;"),
+    ];
     holds(rules::cli_on_top, &faults);
 }
 
@@ -102,7 +106,7 @@ fn tests_comments_and_strings_are_not_code() {
 fn work_is_shared_among_threads_in_one_file() {
     let faults = [
         ("tree/walk.rs", "use std::thread; fn f() { thread::spawn(|| ()); }"),
-        ("gate/bundle.rs", "use std::thread::{Builder as Worker};"),
+        ("load/bundle.rs", "use std::thread::{Builder as Worker};"),
     ];
     holds(rules::threads, &faults);
 }
@@ -111,7 +115,7 @@ fn work_is_shared_among_threads_in_one_file() {
 fn no_import_leads_from_the_mcp_server_to_running_or_signing() {
     let faults = [
         ("cli/mcp/tools.rs", "use crate::sign::Key;"),
-        ("cli/place.rs", "use crate::record::Runner;"),
+        ("cli/place.rs", "use crate::run::runner::Runner;"),
         ("cli/terminal.rs", "use std::process::Command;"),
     ];
     holds(rules::mcp_only_reads, &faults);
@@ -124,7 +128,7 @@ fn a_folders_files_import_each_other_in_no_cycle() {
         // These go through a re-export, a re-exported glob, and a subfolder.
         ("format/digest.rs", "use crate::format::Statement;"),
         ("policy/role.rs", "use super::Policy;"),
-        ("verify/context.rs", "use super::views::trail::trail;"),
+        ("verify/request.rs", "use super::views::trail::trail;"),
     ];
     holds(rules::cycles, &faults);
 }
@@ -147,11 +151,9 @@ fn every_file_that_the_page_names_exists() {
 #[test]
 fn the_page_names_every_rule_file() {
     let paths = paths_on_the_page();
-    // These two folders hold the verdict's types, and what decides no verdict.
     let is_rule = |file: &&String| {
-        file.starts_with("verify/")
-            && !file.starts_with("verify/verdict/")
-            && !file.starts_with("verify/views/")
+        ["verify/rules/", "verify/runs/"].iter().any(|folder| file.starts_with(folder))
+            && !file.ends_with("/mod.rs")
     };
     for file in CRATE.keys().filter(is_rule) {
         assert!(paths.contains(&&*format!("src/{file}")), "docs/architecture.md lacks src/{file}");

@@ -14,6 +14,13 @@ pub enum Layer {
     Tool,
 }
 
+/// The part of `process` that runs a check's commands, and that only the tool has.
+pub const COMMANDS: &str = "process, for commands";
+
+/// The rest of `process`.
+const SUBPROCESSES: [&str; 6] =
+    ["descendants", "keeper", "signals", "subprocess", "sys", "timeout"];
+
 /// Each module, its layer, and what it may import, besides what that leads to.
 pub const MODULES: &[(&str, Layer, &[&str])] = &[
     ("error", Layer::Core, &[]),
@@ -25,16 +32,22 @@ pub const MODULES: &[(&str, Layer, &[&str])] = &[
     ("clock", Layer::Repository, &["format"]),
     ("files", Layer::Repository, &["format"]),
     ("parallel", Layer::Repository, &["error"]),
-    ("system", Layer::Repository, &["format"]),
-    ("tree", Layer::Repository, &["files", "parallel", "system"]),
+    ("process", Layer::Repository, &["format"]),
+    ("tree", Layer::Repository, &["files", "parallel", "process"]),
     ("sigstore", Layer::Sigstore, &["keys"]),
-    ("gate", Layer::Repository, &["sigstore", "tree", "verify"]),
-    ("sign", Layer::Tool, &["files", "sigstore", "system"]),
+    ("load", Layer::Repository, &["sigstore", "tree", "verify"]),
+    ("sign", Layer::Tool, &["files", "sigstore", "process"]),
     ("ingest", Layer::Tool, &["files"]),
     ("report", Layer::Tool, &["verify"]),
-    ("record", Layer::Tool, &["gate", "ingest", "sign"]),
-    ("cli", Layer::Tool, &["record", "report"]),
-    ("fuzz", Layer::Tool, &["record", "report"]),
+    ("redact", Layer::Tool, &["policy"]),
+    (COMMANDS, Layer::Tool, &["files", "process", "redact"]),
+    ("store", Layer::Tool, &["ingest", "load"]),
+    ("run", Layer::Tool, &[COMMANDS, "sign", "store"]),
+    ("write", Layer::Tool, &["run"]),
+    ("check", Layer::Tool, &["write"]),
+    ("init", Layer::Tool, &["ingest", "load", "report"]),
+    ("cli", Layer::Tool, &["check", "init"]),
+    ("fuzz", Layer::Tool, &["check", "init"]),
     ("schemas", Layer::Tool, &["ingest", "verify"]),
     ("lib", Layer::Tool, &["cli", "embed"]),
     ("bin", Layer::Tool, &[]),
@@ -44,9 +57,9 @@ pub const MODULES: &[(&str, Layer, &[&str])] = &[
 const THREADS: &[(&str, &str)] = &[
     ("parallel.rs", "shares out work"),
     ("cli/terminal.rs", "draws the progress line"),
-    ("record/process/pump.rs", "drains a command's output"),
-    ("record/process/trace/tracer.rs", "answers a traced command's system calls"),
-    ("record/sandboxed/layer.rs", "hides the names that the work tree gains during a run"),
+    ("process/pump.rs", "drains a command's output"),
+    ("process/trace/tracer.rs", "answers a traced command's system calls"),
+    ("run/copy/layer.rs", "hides the names that the work tree gains during a run"),
     ("sign/bounded.rs", "calls a token or an agent that may hang"),
 ];
 
@@ -60,7 +73,11 @@ const EFFECTS: &str = "std::env std::fs std::net std::os std::process std::threa
 const VALUES: [&str; 2] = ["std::net::IpAddr", "std::os::unix::ffi"];
 
 fn module(file: &str) -> &str {
-    file.split(['/', '.']).next().unwrap()
+    let mut parts = file.split(['/', '.']);
+    match parts.next().unwrap() {
+        "process" if !SUBPROCESSES.contains(&parts.next().unwrap()) => COMMANDS,
+        first => first,
+    }
 }
 
 fn layer(module: &str) -> Option<Layer> {
@@ -139,11 +156,11 @@ pub fn mcp_only_reads(all: &Crate) -> Vec<String> {
         let uses = &all[file];
         // Reading a repository runs git.
         let runs = uses.outside.iter().any(|name| is_within(name, "std::process::Command"));
-        if runs && !["system", "tree"].contains(&module(file)) {
+        if runs && !["process", "tree"].contains(&module(file)) {
             breaches.push(format!("{file} starts a process"));
         }
         for target in &uses.files {
-            if ["record", "sign"].contains(&module(target)) {
+            if ["check", COMMANDS, "run", "sign", "store", "write"].contains(&module(target)) {
                 breaches.push(format!("{file} imports {target}"));
             } else if seen.insert(target) {
                 pending.push(target);
