@@ -156,7 +156,10 @@ fn many_tests() {
     project.write("../report.xml", format!("<testsuite>{cases}</testsuite>"));
     project.write(".gitignore", "/report.xml\n");
     project.policy("command = ['cp', '../report.xml', '.']\njunit = 'report.xml'");
-    let first = timed(&project, &["sh", "-c", "rm -rf .attestry && attestry check"]);
+    let first = timed(
+        &project,
+        &["sh", "-c", "rm -rf .attestry .git/attestry .git/refs/attestry && attestry check"],
+    );
     let [few, many] = [100, 1000].map(|attempts| {
         history(&project, attempts, "../ci.key", |number, run| {
             let tests = &mut run["tests"];

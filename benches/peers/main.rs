@@ -31,7 +31,7 @@ fn main() {
         ("missing", reuse::missing),
         ("hook", reuse::hook),
         ("jobs", reuse::jobs),
-        ("copy", reuse::copy),
+        ("sandbox", reuse::sandbox),
         ("growth", growth::rows),
     ];
     let wanted: Vec<String> =
@@ -188,7 +188,7 @@ fn many_tests() {
     project.write(".gitignore", "/report.xml\n");
     project
         .policy("command = ['cp', '../report.xml', '.']\njunit = 'report.xml'\nmin_tests = 100000");
-    let both = "rm -rf .attestry && attestry check && verify-bundle --policy attestry.toml";
+    let both = "rm -rf .attestry .git/attestry .git/refs/attestry && attestry check && verify-bundle --policy attestry.toml";
     let [ours] = side_by_side(&project, [&["sh", "-c", both]], 5);
     println!("| record, seal and verify a report of 100,000 tests | {ours} | | |");
 }

@@ -1,9 +1,10 @@
-//! What it costs to run nothing twice, to run checks side by side, and to run one in a clean copy.
+//! What it costs to run nothing twice, to run checks side by side, and to run one in the sandbox.
 
+use crate::longer;
 use crate::measure::side_by_side;
 use crate::project::Project;
-use crate::{RUN, longer};
 
+const CHECK: [&str; 2] = ["attestry", "check"];
 const TREE: [&str; 2] = ["attestry", "tree"];
 
 /// 20,000 files, and a check on most of them that notes each of its runs outside the repository.
@@ -43,7 +44,7 @@ pub fn hook() {
 
 pub fn jobs() {
     let project = Project::new("ed25519");
-    let waits = "command = ['sleep', '2']\nconfine = ['clean-copy']";
+    let waits = "command = ['sleep', '2']";
     project.policy(&format!("{waits}\nmatrix.part = ['1', '2', '3', '4']"));
     let project = project.with_files(3, 100);
     let commands: [&[&str]; 2] = [&["attestry", "check", "--jobs", "4"], &["sleep", "2"]];
@@ -51,14 +52,21 @@ pub fn jobs() {
     longer("four checks that each wait 2 s, `--jobs 4`", ours, "`sleep 2`", one.seconds);
 }
 
-/// The first row charges the copy with all of the run, and the second only with what it adds.
-pub fn copy() {
+/// The copy of the tree is kept between checks, so each timed one finds it there.
+pub fn sandbox() {
     let project = Project::new("ed25519").with_files(20_000, 10_000);
-    let confined = [&RUN[..2], &["--confine", "clean-copy"], &RUN[2..]].concat();
-    let plain = ["sh", "-c", "cp -a src ../copy && rm -r ../copy"];
-    let [mut ours, in_place, plain] = side_by_side(&project, [&confined, &RUN, &plain], 7);
-    let floor = "`cp -a` and `rm -r`";
-    longer("`run -- true` in a clean copy of 20,000 files", ours, floor, plain.seconds);
-    ours.seconds -= in_place.seconds;
-    longer("what the copy adds to that run", ours, floor, plain.seconds);
+    project.run(&CHECK);
+    let plain = ["attestry", "run", "--name", "other", "--", "true"];
+    let [ours, in_place] = side_by_side(&project, [&CHECK, &plain], 7);
+    longer("a second `check`, 20,000 files", ours, "`run -- true`", in_place.seconds);
+
+    let project = Project::new("ed25519");
+    project.write(
+        "../bare.toml",
+        project.read("attestry.toml").replace("../ci.pub", "ci.pub") + "sandbox = false\n",
+    );
+    let project = project.with_files(3, 100);
+    let bare = ["attestry", "check", "--policy", "../bare.toml", "--task", "bare"];
+    let [ours, bare] = side_by_side(&project, [&CHECK, &bare], 21);
+    longer("`check`, 3 files", ours, "`sandbox = false`", bare.seconds);
 }

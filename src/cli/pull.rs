@@ -7,7 +7,7 @@ use super::terminal;
 use crate::error::{Error, Result};
 use crate::format::Digest;
 use crate::report::inert;
-use crate::store::remote::Shelf;
+use crate::store::remote::RemoteTasks;
 
 /// Add the lines of the task's bundle at a git remote to this bundle
 ///
@@ -71,7 +71,7 @@ impl Args {
 }
 
 /// Pulls each task that sealed `tree`, and prints its name. Returns whether there was one.
-fn pull_tasks(shelf: &Shelf<'_>, tree: Digest) -> Result<bool> {
+fn pull_tasks(shelf: &RemoteTasks<'_>, tree: Digest) -> Result<bool> {
     let mut found = false;
     for (name, tip) in shelf.fetch_all()? {
         match shelf.sealed(&name, &tip, tree) {

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::text::count;
 use crate::run::redactors;
 use crate::sign::Secrets;
-use crate::store::remote::{Exchange, Moved, RefPrefix, Shelf};
+use crate::store::remote::{Moved, RefPrefix, RemoteBundle, RemoteTasks};
 
 #[derive(clap::Args)]
 pub struct PrefixArgs {
@@ -53,7 +53,11 @@ impl Target {
     }
 
     /// Does `work` with the remote.
-    pub fn visit<T>(&self, place: &Place, work: impl FnOnce(&Shelf<'_>) -> Result<T>) -> Result<T> {
+    pub fn visit<T>(
+        &self,
+        place: &Place,
+        work: impl FnOnce(&RemoteTasks<'_>) -> Result<T>,
+    ) -> Result<T> {
         let workspace = place.workspace()?;
         // Git finds a path from the root of its repository, and the user means one from here.
         let is_path = |address: &&String| {
@@ -62,14 +66,16 @@ impl Target {
         let path = self.address.as_ref().filter(is_path);
         let path = path.and_then(|path| std::path::absolute(path).ok());
         let address = path.as_ref().and_then(|path| path.to_str()).or(self.address.as_deref());
-        work(&Shelf { remote: workspace.remote(address)?, prefix: &self.prefix }).map_err(|error| {
-            // A remote's URL may hold a password.
-            let message = redactors::ambient(&Secrets::default()).text(error.message());
-            error
-                .fix()
-                .into_iter()
-                .fold(Error::new(message).with_kind(error.kind()), Error::with_fix)
-        })
+        work(&RemoteTasks { remote: workspace.remote(address)?, prefix: &self.prefix }).map_err(
+            |error| {
+                // A remote's URL may hold a password.
+                let message = redactors::ambient(&Secrets::default()).text(error.message());
+                error
+                    .fix()
+                    .into_iter()
+                    .fold(Error::new(message).with_kind(error.kind()), Error::with_fix)
+            },
+        )
     }
 
     /// Does `work` with the place's bundle, and its twin at the remote.
@@ -77,15 +83,15 @@ impl Target {
         &self,
         place: &Place,
         task: &str,
-        work: impl FnOnce(&Exchange<'_>) -> Result<T>,
+        work: impl FnOnce(&RemoteBundle<'_>) -> Result<T>,
     ) -> Result<T> {
         let bundle = place.bundle()?;
-        self.visit(place, |shelf| work(&Exchange { shelf, task, bundle: &bundle }))
+        self.visit(place, |shelf| work(&RemoteBundle { shelf, task, bundle: &bundle }))
     }
 }
 
 /// Pulls, and says so. Returns whether the remote has the task.
-pub fn pull(exchange: &Exchange<'_>) -> Result<bool> {
+pub fn pull(exchange: &RemoteBundle<'_>) -> Result<bool> {
     let moved = exchange.pull()?;
     if let Some(moved) = &moved {
         report(moved, "pulled", format_args!("from {}", exchange.ref_name()));
@@ -94,7 +100,7 @@ pub fn pull(exchange: &Exchange<'_>) -> Result<bool> {
 }
 
 /// Pushes, and says so.
-pub fn push(exchange: &Exchange<'_>) -> Result<()> {
+pub fn push(exchange: &RemoteBundle<'_>) -> Result<()> {
     report(&exchange.push()?, "pushed", format_args!("to {}", exchange.ref_name()));
     Ok(())
 }

@@ -1,16 +1,21 @@
 //! Finding and reading a bundle file. Writing to one is the recorder's alone.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use super::observer::{Observer, Silent};
 use crate::error::{Error, Result};
 use crate::format::bundle::{Item, Reader, unreadable};
 use crate::format::limits::BUNDLE;
 use crate::format::{Digest, Envelope, OWN_FOLDER, RecordId, Statement};
 use crate::verify::{Evidence, Examiner, batches};
 use crate::{files, parallel};
+
+/// A wait for a bundle's lock is not mentioned until it has lasted this long.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// A task's name as part of a file name. Two tasks never share one.
 pub fn file_stem(task: &str) -> String {
@@ -56,14 +61,37 @@ fn gather(
 }
 
 /// A bundle file, which may not exist yet.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct BundleFile {
     path: PathBuf,
+    observer: &'static dyn Observer,
 }
 
 impl BundleFile {
     pub fn at(path: PathBuf) -> Self {
-        Self { path }
+        Self { path, observer: &Silent }
+    }
+
+    /// The same file, with someone to tell when its lock takes long.
+    pub fn observed_by(self, observer: &'static dyn Observer) -> Self {
+        Self { observer, ..self }
+    }
+
+    /// Tries for a lock for a moment, and then says what it waits for. `true` if it was taken, and
+    /// otherwise the caller waits for it.
+    pub fn locks_soon(&self, try_lock: impl Fn() -> std::result::Result<(), TryLockError>) -> bool {
+        let start = Instant::now();
+        while start.elapsed() < QUIET_WAIT {
+            match try_lock() {
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+                other => return other.is_ok(),
+            }
+        }
+        self.observer.note(&format!(
+            "waiting for another process, which holds the lock on {}",
+            self.path.display()
+        ));
+        false
     }
 
     pub fn for_task(root: &Path, task: &str) -> Self {
@@ -82,7 +110,9 @@ impl BundleFile {
     pub fn open(&self) -> Result<File> {
         let file = files::open_within(&self.path, BUNDLE)?;
         // Without locks, as on some network file systems, the worst outcome is a torn last line.
-        let _ = file.lock_shared();
+        if !self.locks_soon(|| file.try_lock_shared()) {
+            let _ = file.lock_shared();
+        }
         Ok(file)
     }
 

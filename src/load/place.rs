@@ -59,12 +59,12 @@ impl Place {
 
     pub fn bundle(&self) -> Result<BundleFile> {
         if let Some(path) = &self.named_bundle {
-            return Ok(BundleFile::at(path.clone()));
+            return Ok(BundleFile::at(path.clone()).observed_by(self.observer));
         }
         let bundle = BundleFile::for_task(self.workspace()?.root(), self.default_task()?);
         match bundle.path().ancestors().take(2).find(|path| path.is_symlink()) {
             Some(link) => Err(linked_bundle(link)),
-            None => Ok(bundle),
+            None => Ok(bundle.observed_by(self.observer)),
         }
     }
 

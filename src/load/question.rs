@@ -1,4 +1,4 @@
-//! What to verify, and how that becomes a request to the verifier.
+//! Turns the caller's subjects, base and pins into a request to the verifier.
 
 use std::path::{Path, PathBuf};
 

@@ -8,8 +8,8 @@ mod subprocess;
 pub mod sys;
 mod timeout;
 
-pub use subprocess::{Failure, Helper};
-pub use timeout::{Allowance, Patience, outlasted_a_signal};
+pub use subprocess::{Failure, Subprocess};
+pub use timeout::{Timeout, Wait, outlasted_a_signal};
 
 // Only the tool runs a check's commands.
 #[cfg(feature = "tool")]

@@ -1,4 +1,4 @@
-//! A program that works for us, such as git or a signer. It needs no thread, and never holds us for ever.
+//! Runs a program such as git or a signer, with a timeout and without a thread.
 
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::keeper::{self, Report};
-use super::{Allowance, Patience, descendants, signals, sys};
+use super::{Timeout, Wait, descendants, signals, sys};
 use crate::error::Error;
 
 /// How long to read on after the program has ended. A daemon that it started may hold its pipes.
@@ -23,7 +23,7 @@ const KILLING: Duration = Duration::from_secs(2);
 /// Why a program has no [`Output`].
 pub enum Failure {
     Io(io::Error),
-    /// Our patience ran out.
+    /// The timeout passed.
     Unanswered(Error),
     TooMuchOutput,
 }
@@ -44,14 +44,14 @@ impl keeper::Start for Plainly {
 }
 
 /// Dropping it kills the program, and leaves alone what that started.
-pub struct Helper {
+pub struct Subprocess {
     /// The program, or its keeper.
     pub child: Child,
     reports: Option<PipeReader>,
     status: Option<ExitStatus>,
 }
 
-impl Helper {
+impl Subprocess {
     /// The quick way, for a program that starts no others.
     pub fn start(command: &mut Command) -> io::Result<Self> {
         Ok(Self { child: command.spawn()?, reports: None, status: None })
@@ -65,14 +65,14 @@ impl Helper {
     }
 
     /// Gives it `input`, and takes up to `most` bytes of each piped stream until it ends. If
-    /// `streams`, any standard output renews our patience.
+    /// `streams`, any standard output starts the timeout again.
     pub fn finish(
         mut self,
         input: &[u8],
-        (patience, streams): (Patience, bool),
+        (wait, streams): (Wait, bool),
         most: usize,
     ) -> Result<Output, Failure> {
-        let output = self.converse(input, (patience, streams), most);
+        let output = self.converse(input, (wait, streams), most);
         // A daemon may outlive a program that ended by itself, as an agent or a shared connection does.
         let by_itself = output.as_ref().is_ok_and(|output| {
             output.status.success()
@@ -87,7 +87,7 @@ impl Helper {
     fn converse(
         &mut self,
         mut input: &[u8],
-        (mut patience, streams): (Patience, bool),
+        (mut wait, streams): (Wait, bool),
         most: usize,
     ) -> Result<Output, Failure> {
         let mut stdin = self.child.stdin.take().filter(|_| !input.is_empty());
@@ -106,7 +106,7 @@ impl Helper {
         {
             let slice = match ended {
                 Some(at) => LINGER.saturating_sub(at.elapsed()),
-                None => patience.slice().map_err(Failure::Unanswered)?,
+                None => wait.slice().map_err(Failure::Unanswered)?,
             };
             let [out, err] = pipes.each_ref().map(|p| (p.as_ref().map(AsFd::as_fd), libc::POLLIN));
             let into = (stdin.as_ref().map(AsFd::as_fd), libc::POLLOUT);
@@ -130,7 +130,7 @@ impl Helper {
                 stdin = stdin.filter(|_| !input.is_empty());
             }
             if streams && ready[0] != 0 {
-                patience.renew();
+                wait.renew();
             } else if ended.is_none() && self.status()?.is_some() {
                 ended = Some(Instant::now());
             }
@@ -139,7 +139,7 @@ impl Helper {
         loop {
             match self.status()? {
                 Some(status) => return Ok(Output { status, stdout, stderr }),
-                None => patience.nap().map_err(Failure::Unanswered)?,
+                None => wait.nap().map_err(Failure::Unanswered)?,
             }
         }
     }
@@ -178,9 +178,9 @@ impl Helper {
     }
 
     fn is_gone_within(&mut self, limit: Duration) -> bool {
-        let mut patience = Allowance { variable: "", limit }.begin();
+        let mut wait = Timeout { variable: "", limit }.begin();
         while matches!(self.child.try_wait(), Ok(None)) {
-            if limit.is_zero() || patience.nap().is_err() {
+            if limit.is_zero() || wait.nap().is_err() {
                 return false;
             }
         }
@@ -188,7 +188,7 @@ impl Helper {
     }
 }
 
-impl Drop for Helper {
+impl Drop for Subprocess {
     fn drop(&mut self) {
         let _ = self.child.kill();
         self.is_gone_within(KILLING);

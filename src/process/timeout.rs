@@ -1,4 +1,4 @@
-//! How long to wait for something that may never come.
+//! Timeouts for git, signing programs and network services.
 
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -23,12 +23,12 @@ pub fn outlasted_a_signal(error: &Error) -> bool {
 
 /// A limit on waiting, and the variable that changes it.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct Timeout {
     pub variable: &'static str,
     pub limit: Duration,
 }
 
-impl Allowance {
+impl Timeout {
     pub fn from_environment(variable: &'static str, default: Duration) -> Result<Self> {
         let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
         let limit =
@@ -36,22 +36,22 @@ impl Allowance {
         Ok(Self { variable, limit: limit.map_or(default, |span| span.0) })
     }
 
-    pub fn begin(self) -> Patience {
+    pub fn begin(self) -> Wait {
         let (waited, since_signal) = (Duration::ZERO, Duration::ZERO);
-        Patience { allowance: self, grace: GRACE, waited, since_signal, asked: Instant::now() }
+        Wait { timeout: self, grace: GRACE, waited, since_signal, asked: Instant::now() }
     }
 }
 
-/// One wait.
-pub struct Patience {
-    allowance: Allowance,
+/// A wait that is under way, and how much of its timeout it has used.
+pub struct Wait {
+    timeout: Timeout,
     grace: Duration,
     waited: Duration,
     since_signal: Duration,
     asked: Instant,
 }
 
-impl Patience {
+impl Wait {
     /// Sets how long it lasts once we are cancelled.
     pub fn with_grace(self, grace: Duration) -> Self {
         Self { grace, ..self }
@@ -59,7 +59,7 @@ impl Patience {
 
     /// Starts again, since the other side has made progress.
     pub fn renew(&mut self) {
-        *self = self.allowance.begin().with_grace(self.grace);
+        *self = self.timeout.begin().with_grace(self.grace);
     }
 
     /// How long to block before asking again; or the error that ends the wait.
@@ -76,7 +76,7 @@ impl Patience {
                 return Err(Error::new(cause).with_fix("see why it hangs, and run again"));
             }
         }
-        let Allowance { variable, limit } = self.allowance;
+        let Timeout { variable, limit } = self.timeout;
         if self.waited > limit {
             return Err(Error::new(format!("it gave no answer in {}", Span(limit)))
                 .with_fix(format!("see why it hangs; if it needs longer, raise {variable}")));

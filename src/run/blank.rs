@@ -1,4 +1,4 @@
-//! The starting point of a run's record.
+//! Makes a run's record before the command starts. The runner then fills in what happened.
 
 use std::collections::BTreeMap;
 

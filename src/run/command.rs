@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::blank::blank_check;
 use super::outputs::Outputs;
-use super::setup::Stage;
+use super::setup::Steps;
 use super::{expectations, recorder_error, spool};
 use crate::error::{Error, Result};
 use crate::format::predicate::{Argv, Check, Ending, Reads};
@@ -29,7 +29,7 @@ pub struct Command<'a> {
 
 impl Command<'_> {
     /// Returns its record so far, and its products.
-    pub fn run(&self, stage: &mut Stage<'_>) -> Result<(Check, Vec<Subject>)> {
+    pub fn run(&self, stage: &mut Steps<'_>) -> Result<(Check, Vec<Subject>)> {
         let Self { spec, outputs, tree, .. } = *self;
         let (argv, dir) = (spec.definition.argv(), stage.dir.clone());
         let trace = (self.trace_reads || !spec.must_read.is_empty()).then_some(stage.root);

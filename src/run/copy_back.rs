@@ -1,4 +1,4 @@
-//! Bringing files between a copy and the work tree.
+//! Copies a check's outputs from its sandbox back to the work tree, each file whole or not at all.
 
 use std::fs::{self, File};
 use std::io;

@@ -1,4 +1,4 @@
-//! What every new record says of its making: the task, the time and the machine.
+//! The fields that every new record has: its task, its time and the machine.
 
 use crate::error::{Error, Result};
 use crate::format::Time;

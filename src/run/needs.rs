@@ -16,12 +16,12 @@ use crate::ingest::digests;
 use crate::policy::{CheckSpec, Policy};
 
 #[derive(Default)]
-pub struct Supply {
+pub struct Needs {
     pub used: Vec<Subject>,
     files: BTreeMap<PathBuf, Digest>,
 }
 
-impl Supply {
+impl Needs {
     /// Brings the products to `root`, where `spec` is about to run, and hashes them there.
     pub fn gather(spec: &CheckSpec, policy: &Policy, site: &Site<'_>, root: &Path) -> Result<Self> {
         let mut supply = Self::default();

@@ -38,10 +38,15 @@ pub fn fixed_starts(definition: &Definition) -> Vec<&Path> {
     declared(definition).map(|(_, glob)| Globs::fixed_start(glob)).collect()
 }
 
-/// A report may be written to `.attestry/`, which the work tree always has and a copy lacks.
+/// Makes the folders of the outputs that go to `.attestry/`, which a copy of the tree lacks.
 pub fn make_own_folder(definition: &Definition, root: &Path) -> Result<()> {
-    let is_wanted = fixed_starts(definition).iter().any(|start| start.starts_with(OWN_FOLDER));
-    if is_wanted { own_folder(root).map(drop) } else { Ok(()) }
+    for start in fixed_starts(definition).into_iter().filter(|start| start.starts_with(OWN_FOLDER))
+    {
+        own_folder(root)?;
+        let folder = root.join(files::parent(start));
+        fs::create_dir_all(&folder).map_err(|e| Error::io("create", &folder, &e))?;
+    }
+    Ok(())
 }
 
 /// A path that `glob` matches, to ask git about before the file exists.

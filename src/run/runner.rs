@@ -8,11 +8,11 @@ use super::blank::{blank_check, full};
 use super::command::Command;
 use super::copy::{self, Request, RunFolder};
 use super::copy_back::{self, deliver};
-use super::needs::Supply;
+use super::needs::Needs;
 use super::outputs::{self, Outputs};
-use super::setup::Stage;
-use super::site::{Ground, Site};
-use super::stale_outputs::Aside;
+use super::setup::Steps;
+use super::site::{Site, StartingTree};
+use super::stale_outputs::StaleOutputs;
 use super::{recorder_error, redactors, test_names};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::predicate::{Base, Check, Ending};
@@ -63,7 +63,7 @@ pub struct Runner<'a> {
     pub keep_in: &'a [PathBuf],
 }
 
-/// Checks that share one setup, and what they left.
+/// The runs of checks that shared one setup, and the tree after them.
 pub struct Finished {
     pub runs: Vec<Full>,
     /// The work tree afterwards, if it was read.
@@ -104,9 +104,9 @@ impl Runner<'_> {
         let (shared, work_tree) = (&first.definition, self.workspace.root());
         let (before, extra) = (site.before, site.extra.map(|(extra, _)| extra));
         let turn = process::turn();
-        Aside::recover(work_tree);
+        StaleOutputs::recover(work_tree);
         copy_back::sweep(work_tree);
-        let Ground { tree, part, diff } = site.prepare(self.workspace, first)?;
+        let StartingTree { tree, part, diff } = site.prepare(self.workspace, first)?;
         let mut environment = Environment::plan(shared, &self.secrets.variables, self.is_a_check);
         if let (Some(diff), Some(base)) = (&diff, site.base) {
             environment.set("ATTESTRY_BASE", base.commit.to_string());
@@ -126,7 +126,7 @@ impl Runner<'_> {
         let mut folder = RunFolder::prepare(request, &mut environment)?;
         let root = folder.root().to_owned();
         outputs::make_own_folder(shared, &root)?;
-        let supplied = Supply::gather(first, self.policy, &site, &root);
+        let supplied = Needs::gather(first, self.policy, &site, &root);
         let (sandbox, unconfined) = match folder.confine(&mut environment)? {
             Ok(sandbox) => (sandbox, None),
             Err(reason) => (None, Some(reason)),
@@ -149,7 +149,7 @@ impl Runner<'_> {
         // An incremental build leaves an old file alone, which would then not count as its own.
         let old = outputs.iter().flat_map(Outputs::old).filter(|path| !supply.has(path));
         let old = Vec::from_iter(old.filter(|_| copy.is_none()).cloned());
-        let aside = (!old.is_empty()).then(|| Aside::take(work_tree, &old).ok());
+        let aside = (!old.is_empty()).then(|| StaleOutputs::take(work_tree, &old).ok());
 
         let detour = (extra == Some(Extra::Base)).then(|| folder.detour()).flatten();
         let redactor = redactors::for_command(&environment, self.secrets);
@@ -184,7 +184,7 @@ impl Runner<'_> {
         let journal = RefCell::new(self.begin(unfinished.collect::<Result<_>>()?)?);
         folder.note_run(&journal.borrow().runs[0].check.meta.nonce);
 
-        let mut stage = Stage {
+        let mut stage = Steps {
             session: Session::start(&redactor, &environment, sandbox, !request.is_strict()),
             root: seen_at,
             dir: if shared.dir == "." { seen_at.into() } else { seen_at.join(&shared.dir) },

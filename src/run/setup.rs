@@ -9,7 +9,7 @@ use crate::format::predicate::{Argv, Assumption, Definition, Ending, Phase, Step
 use crate::process::{self, Echo, Environment, Launch, Session};
 
 /// A session in a folder, and the steps that it has run.
-pub struct Stage<'a> {
+pub struct Steps<'a> {
     pub session: Session<'a>,
     pub root: &'a Path,
     pub dir: PathBuf,
@@ -18,7 +18,7 @@ pub struct Stage<'a> {
     pub steps: Vec<Step>,
 }
 
-impl Stage<'_> {
+impl Steps<'_> {
     pub fn launch<'a>(&self, argv: &'a Argv, dir: &'a Path) -> Launch<'a> {
         Launch {
             argv,

@@ -24,7 +24,7 @@ pub struct Site<'a> {
 }
 
 /// What a run starts on.
-pub struct Ground {
+pub struct StartingTree {
     pub tree: Tree,
     /// The files that `inputs` names.
     pub part: Option<Manifest>,
@@ -41,7 +41,7 @@ impl<'a> Site<'a> {
         self.extra.map_or(&self.before.manifest, |(_, manifest)| manifest)
     }
 
-    pub fn prepare(&self, workspace: &Workspace, spec: &CheckSpec) -> Result<Ground> {
+    pub fn prepare(&self, workspace: &Workspace, spec: &CheckSpec) -> Result<StartingTree> {
         let (whole, commit) = (self.manifest(), self.base.map(|base| &base.commit));
         let tree = match (self.extra, commit) {
             (None, _) => workspace.identify(self.before)?,
@@ -66,6 +66,6 @@ impl<'a> Site<'a> {
                 .with_fix("attestry check --base REV"));
             }
         };
-        Ok(Ground { tree, part, diff })
+        Ok(StartingTree { tree, part, diff })
     }
 }

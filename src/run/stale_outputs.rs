@@ -14,13 +14,13 @@ const ASIDE: &str = "aside";
 const REPLACED: &str = "replaced";
 
 /// Files that are out of the way until this is dropped.
-pub struct Aside<'a> {
+pub struct StaleOutputs<'a> {
     root: &'a Path,
     folder: PathBuf,
     _lock: File,
 }
 
-impl<'a> Aside<'a> {
+impl<'a> StaleOutputs<'a> {
     /// Moves all of `paths`, or none. Renaming keeps each file whole, with its times.
     pub fn take(root: &'a Path, paths: &[TreePath]) -> io::Result<Self> {
         let all = root.join(OWN_FOLDER).join(ASIDE);
@@ -80,7 +80,7 @@ impl<'a> Aside<'a> {
     }
 }
 
-impl Drop for Aside<'_> {
+impl Drop for StaleOutputs<'_> {
     fn drop(&mut self) {
         let _ = self.put_back(Path::new(""));
     }

@@ -1,4 +1,4 @@
-//! Keeping a run's results within what a record can hold.
+//! Shortens a run's results to the size that a record can hold.
 
 use serde::Serialize;
 

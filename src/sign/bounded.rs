@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Signer;
 use crate::error::{Error, Result};
 use crate::keys::PublicKey;
-use crate::process::Allowance;
+use crate::process::Timeout;
 
 /// Does `work` on a thread, which is left behind if `who` does not answer in time.
 pub fn within<T: Send + 'static>(
@@ -20,9 +20,9 @@ pub fn within<T: Send + 'static>(
     // A module was written for a main thread's stack.
     let thread = std::thread::Builder::new().stack_size(8 << 20);
     let thread = thread.spawn(move || sender.send(work()).is_ok()).map_err(|e| failed(&e))?;
-    let mut patience = Allowance { variable: super::TIMEOUT, limit }.begin();
+    let mut wait = Timeout { variable: super::TIMEOUT, limit }.begin();
     loop {
-        match answer.recv_timeout(patience.slice().map_err(|e| e.at(who))?) {
+        match answer.recv_timeout(wait.slice().map_err(|e| e.at(who))?) {
             Ok(result) => {
                 // A module may have code to run as the thread ends, and must not be unloaded first.
                 let _ = thread.join();

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::format::limits::DOCUMENT;
 use crate::format::{Span, Time};
-use crate::process::Allowance;
+use crate::process::Timeout;
 
 /// As in Vault's own client.
 pub const RETRIES: u32 = 2;
@@ -239,9 +239,9 @@ fn pause(tries: u32, asked: Option<Duration>, limit: Duration) -> Result<Duratio
 /// Sleeps, but not for long once attestry is cancelled.
 fn wait(length: Duration) -> Result<()> {
     let began = Instant::now();
-    let mut patience = Allowance { variable: super::TIMEOUT, limit: Duration::MAX }.begin();
+    let mut wait = Timeout { variable: super::TIMEOUT, limit: Duration::MAX }.begin();
     while began.elapsed() < length {
-        patience.nap()?;
+        wait.nap()?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::keys::PublicKey;
-use crate::process::Allowance;
+use crate::process::Timeout;
 
 /// A private key, wherever it is kept.
 pub trait Signer {
@@ -47,7 +47,7 @@ const TIMEOUT: &str = "ATTESTRY_KEY_TIMEOUT";
 /// How long an agent, a token, an `exec:` program or a service has to answer. The default
 /// leaves a person time to confirm a signature.
 fn timeout() -> Result<Duration> {
-    Ok(Allowance::from_environment(TIMEOUT, Duration::from_secs(60))?.limit)
+    Ok(Timeout::from_environment(TIMEOUT, Duration::from_secs(60))?.limit)
 }
 
 /// A variable that is not secret. One that is empty counts as not set.

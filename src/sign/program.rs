@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::format::text;
-use crate::process::{Allowance, Failure, Helper};
+use crate::process::{Failure, Subprocess, Timeout};
 
 /// Far more than any key, signature or timestamp.
 const MAX_OUTPUT: usize = 1 << 20;
@@ -47,9 +47,9 @@ pub fn run(program: &Path, args: &[&str], input: &[u8], timeout: Duration) -> Re
     let failed = |e| Error::io("run", program, &e);
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let helper = Helper::start_kept(command).map_err(failed)?;
-    let patience = Allowance { variable: super::TIMEOUT, limit: timeout }.begin();
-    let cause = match helper.finish(input, (patience, false), MAX_OUTPUT) {
+    let helper = Subprocess::start_kept(command).map_err(failed)?;
+    let wait = Timeout { variable: super::TIMEOUT, limit: timeout }.begin();
+    let cause = match helper.finish(input, (wait, false), MAX_OUTPUT) {
         Ok(process::Output { status, stdout, stderr }) => {
             return Ok(Output { status, stdout, stderr });
         }

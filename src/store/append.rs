@@ -121,7 +121,9 @@ impl<'a> Locked<'a> {
             if !opened.is_file() {
                 return Err(not_a_bundle(path, "it is not a regular file"));
             }
-            file.lock().map_err(|e| Error::io("lock", path, &e))?;
+            if !bundle.locks_soon(|| file.try_lock()) {
+                file.lock().map_err(|e| Error::io("lock", path, &e))?;
+            }
             // The file may have been replaced while this process waited for the lock.
             if path
                 .metadata()

@@ -13,7 +13,7 @@ use super::append::{Locked, Mark};
 use super::remote::{Lines, RefPrefix};
 use crate::error::{Error, Result};
 use crate::format::{Digest, OWN_FOLDER, json};
-use crate::load::{BundleFile, Place, file_stem};
+use crate::load::{BundleFile, Observer, Place, file_stem};
 use crate::tree::Workspace;
 
 /// Each line is a tree's digest and then a task, in JSON.
@@ -24,6 +24,7 @@ const WAITING_BYTES: u64 = 64 << 10;
 
 pub struct LocalRefs<'a> {
     workspace: &'a Workspace,
+    observer: &'static dyn Observer,
     folder: PathBuf,
 }
 
@@ -39,7 +40,11 @@ impl<'a> LocalRefs<'a> {
     /// `None` outside git, and for a bundle that the caller named, which is the caller's to keep.
     pub fn of(place: &'a Place) -> Option<Self> {
         let workspace = place.workspace().ok().filter(|_| place.named_bundle.is_none())?;
-        Some(Self { workspace, folder: workspace.common_dir()?.join("attestry") })
+        Some(Self {
+            workspace,
+            observer: place.observer,
+            folder: workspace.common_dir()?.join("attestry"),
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -47,7 +52,7 @@ impl<'a> LocalRefs<'a> {
     }
 
     pub fn bundle(&self, task: &str) -> BundleFile {
-        BundleFile::for_task(self.workspace.root(), task)
+        BundleFile::for_task(self.workspace.root(), task).observed_by(self.observer)
     }
 
     /// Gives the task's bundle what only its ref has. The inner error says why git's folder cannot

@@ -189,12 +189,12 @@ pub struct Moved {
 }
 
 /// The bundles of all tasks at a remote.
-pub struct Shelf<'a> {
+pub struct RemoteTasks<'a> {
     pub remote: Remote<'a>,
     pub prefix: &'a RefPrefix,
 }
 
-impl Shelf<'_> {
+impl RemoteTasks<'_> {
     /// Fetches every task's ref, and gives each one's name and tip.
     pub fn fetch_all(&self) -> Result<Vec<(String, CommitId)>> {
         self.remote.fetch(&self.prefix.pattern())
@@ -233,14 +233,14 @@ impl Shelf<'_> {
     }
 }
 
-/// A task's bundle, and its twin at a remote.
-pub struct Exchange<'a> {
-    pub shelf: &'a Shelf<'a>,
+/// A task's bundle at a remote, with the local file that it is pushed from and pulled to.
+pub struct RemoteBundle<'a> {
+    pub shelf: &'a RemoteTasks<'a>,
     pub task: &'a str,
     pub bundle: &'a BundleFile,
 }
 
-impl Exchange<'_> {
+impl RemoteBundle<'_> {
     pub fn ref_name(&self) -> String {
         self.shelf.prefix.ref_name(self.task)
     }

@@ -12,7 +12,7 @@ use super::git;
 use super::scratch::Scratch;
 use crate::error::{Error, Result};
 use crate::format::Mode;
-use crate::process::Helper;
+use crate::process::Subprocess;
 
 /// A file that is removed when this is dropped.
 pub struct Diff(Scratch);
@@ -48,9 +48,9 @@ impl Diff {
         git.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         git.env("GIT_DIR", self.0.path().join("git"));
         git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1");
-        let git = Helper::start(git.stderr(Stdio::piped()));
+        let git = Subprocess::start(git.stderr(Stdio::piped()));
         let git = git.map_err(|e| Error::io("run", Path::new("git"), &e))?;
-        let output = git::finish(git, &args.join(" "), b"", git::allowance()?.begin())?;
+        let output = git::finish(git, &args.join(" "), b"", git::timeout()?.begin())?;
         if output.status.success() {
             return Ok(());
         }

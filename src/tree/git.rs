@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::process::{Allowance, Failure, Helper, Patience};
+use crate::process::{Failure, Subprocess, Timeout, Wait};
 
 /// How long git may print nothing. Its longest silence is the walk of a whole history, which takes
 /// well under a minute for a million commits; or a transfer.
@@ -15,13 +15,13 @@ const SILENCE: Duration = Duration::from_secs(10 * 60);
 /// The first git with `fetch --stdin`, `fetch --no-write-fetch-head` and SHA-256 repositories.
 const OLDEST: [u32; 2] = [2, 29];
 
-pub fn allowance() -> Result<Allowance> {
-    Allowance::from_environment("ATTESTRY_GIT_TIMEOUT", SILENCE)
+pub fn timeout() -> Result<Timeout> {
+    Timeout::from_environment("ATTESTRY_GIT_TIMEOUT", SILENCE)
 }
 
 /// Gives `git SUBCOMMAND` its input, and waits for it. Its death by a signal is no answer.
-pub fn finish(git: Helper, subcommand: &str, input: &[u8], patience: Patience) -> Result<Output> {
-    let error = match git.finish(input, (patience, true), usize::MAX) {
+pub fn finish(git: Subprocess, subcommand: &str, input: &[u8], wait: Wait) -> Result<Output> {
+    let error = match git.finish(input, (wait, true), usize::MAX) {
         Ok(output) => match output.status.signal() {
             None => return Ok(output),
             Some(signal) => Error::new(format!("it died of signal {signal}"))
@@ -44,8 +44,8 @@ pub fn blame(subcommand: &str, error: Error) -> Error {
 pub fn with_age(program: &Path, error: Error) -> Error {
     let mut command = Command::new(program);
     command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let ask = |git| finish(git, "--version", b"", allowance().ok()?.begin()).ok();
-    let said = Helper::start(&mut command).ok().and_then(ask).map(|output| output.stdout);
+    let ask = |git| finish(git, "--version", b"", timeout().ok()?.begin()).ok();
+    let said = Subprocess::start(&mut command).ok().and_then(ask).map(|output| output.stdout);
     let said = String::from_utf8_lossy(said.as_deref().unwrap_or_default());
     let version = said.split_whitespace().nth(2).unwrap_or_default();
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();

@@ -11,7 +11,7 @@ use super::id::{CheckedHasher, Kind, ObjectId};
 use super::repository::Repository;
 use crate::error::{Error, Result};
 use crate::format::Digest;
-use crate::process::{Allowance, Helper};
+use crate::process::{Subprocess, Timeout};
 
 /// This many requests fit in any pipe, so writing them never waits for their answers to be read.
 const BATCH: usize = 100;
@@ -66,14 +66,14 @@ fn broken_pipe(cause: io::Error) -> Error {
 /// What git prints. A read fails rather than wait for ever.
 struct Answers {
     pipe: ChildStdout,
-    allowance: Allowance,
+    timeout: Timeout,
     silence: Option<Error>,
 }
 
 impl Read for Answers {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.silence.is_none() {
-            self.silence = self.allowance.begin().until_readable(self.pipe.as_fd()).err();
+            self.silence = self.timeout.begin().until_readable(self.pipe.as_fd()).err();
         }
         match self.silence {
             None => self.pipe.read(buffer),
@@ -86,7 +86,7 @@ impl Read for Answers {
 pub struct Store<'a> {
     pub repository: &'a Repository,
     /// It only reads, so it can be killed in the middle of an answer that is no longer wanted.
-    git: Helper,
+    git: Subprocess,
     requests: ChildStdin,
     answers: BufReader<Answers>,
 }
@@ -97,7 +97,7 @@ impl<'a> Store<'a> {
         let mut git = repository.start(&["cat-file", "--batch"], Stdio::null())?;
         let requests = git.child.stdin.take().expect("stdin is piped");
         let pipe = git.child.stdout.take().expect("stdout is piped");
-        let answers = Answers { pipe, allowance: repository.allowance, silence: None };
+        let answers = Answers { pipe, timeout: repository.timeout, silence: None };
         Ok(Self { repository, git, requests, answers: BufReader::with_capacity(1 << 16, answers) })
     }
 

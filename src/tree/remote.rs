@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::format::limits::BUNDLE;
 use crate::format::text::clip;
 use crate::format::{CommitId, Mode};
-use crate::process::Helper;
+use crate::process::Subprocess;
 
 /// The user's configuration stays in force otherwise, for credentials, proxies and URLs.
 const OVERRIDES: &[&str] = &[
@@ -119,9 +119,9 @@ impl<'a> Remote<'a> {
         git.args(command).args(["--", &self.address]).args(refspecs);
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let git =
-            Helper::start_kept(git).map_err(|e| Error::new(format!("cannot run git: {e}")))?;
-        let patience = repository.allowance.begin().with_grace(GRACE);
-        git::finish(git, command[0], input.as_bytes(), patience).map_err(|e| e.at(&self.address))
+            Subprocess::start_kept(git).map_err(|e| Error::new(format!("cannot run git: {e}")))?;
+        let wait = repository.timeout.begin().with_grace(GRACE);
+        git::finish(git, command[0], input.as_bytes(), wait).map_err(|e| e.at(&self.address))
     }
 
     fn failure(&self, action: &str, name: &str, output: &Output) -> Error {

@@ -14,7 +14,7 @@ use super::locate::{self, Location};
 use super::scratch::Scratch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::text::{clip, shell_word};
-use crate::process::{Allowance, Helper, signals};
+use crate::process::{Subprocess, Timeout, signals};
 
 /// What a hook inherits, and would point git at another repository or index.
 const REDIRECTIONS: &[&str] = &[
@@ -72,7 +72,7 @@ pub struct Repository {
     settings: Vec<(String, Vec<u8>)>,
     /// The branch that HEAD was on when the repository was opened, if it had a commit.
     branch: Option<String>,
-    pub allowance: Allowance,
+    pub timeout: Timeout,
     /// Why git once gave no answer, here or in a submodule. It is not asked again: each question
     /// would wait as long, and a caller that can do without an answer must not hide this.
     outage: Arc<OnceLock<Error>>,
@@ -112,9 +112,9 @@ impl Repository {
 
     fn new(location: Location, program: PathBuf, index: Option<PathBuf>) -> Result<Self> {
         location.require_plain_files()?;
-        let (algorithm, allowance) = (Algorithm::Sha1, git::allowance()?);
+        let (algorithm, timeout) = (Algorithm::Sha1, git::timeout()?);
         let (settings, branch, outage) = Default::default();
-        Ok(Self { location, algorithm, program, index, settings, branch, allowance, outage })
+        Ok(Self { location, algorithm, program, index, settings, branch, timeout, outage })
     }
 
     fn load(mut self) -> Result<Self> {
@@ -161,7 +161,7 @@ impl Repository {
         let mut command = self.plain();
         command.args(["rev-parse", "--git-path", "hooks"]);
         let git = self.spawn(&mut command, Stdio::piped())?;
-        let output = git::finish(git, "rev-parse", b"", self.allowance.begin())?;
+        let output = git::finish(git, "rev-parse", b"", self.timeout.begin())?;
         if !output.status.success() {
             return Err(self.failure(&output.stderr));
         }
@@ -184,7 +184,7 @@ impl Repository {
     }
 
     /// Starts a git command that only reads.
-    pub fn start(&self, args: &[&str], stderr: Stdio) -> Result<Helper> {
+    pub fn start(&self, args: &[&str], stderr: Stdio) -> Result<Subprocess> {
         self.outage().map_or(Ok(()), Err)?;
         let mut command = self.plain();
         command.envs(VARIABLES.iter().copied());
@@ -194,17 +194,17 @@ impl Repository {
         self.spawn(&mut command, stderr)
     }
 
-    fn spawn(&self, command: &mut Command, stderr: Stdio) -> Result<Helper> {
+    fn spawn(&self, command: &mut Command, stderr: Stdio) -> Result<Subprocess> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
-        Helper::start(command).map_err(|e| Error::io("run", &self.program, &e))
+        Subprocess::start(command).map_err(|e| Error::io("run", &self.program, &e))
     }
 
-    fn finish(&self, mut git: Helper, args: &[&str], input: &[u8]) -> Result<Output> {
+    fn finish(&self, mut git: Subprocess, args: &[&str], input: &[u8]) -> Result<Output> {
         if let Some(error) = self.outage() {
             git.end_all();
             return Err(error);
         }
-        let finish = |git| git::finish(git, args[0], input, self.allowance.begin());
+        let finish = |git| git::finish(git, args[0], input, self.timeout.begin());
         match finish(git) {
             // The signal that cancelled us may have gone to the whole process group.
             Err(error) if error.kind() == ErrorKind::Killed && signals::cancelled().is_some() => {

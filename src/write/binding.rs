@@ -1,5 +1,5 @@
-//! Which tree and base a review, claim or import is about when it does not say. Bound to the wrong
-//! one it would count for nothing, and an objection would be lost without a word.
+//! Chooses the tree and base for a review, claim or import that names none. With the wrong ones it
+//! would count for nothing, and an objection would be lost silently.
 
 use std::collections::HashSet;
 use std::path::Path;

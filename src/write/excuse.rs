@@ -1,4 +1,4 @@
-//! Which runs an excusal may name.
+//! Checks that a run can be excused, before an excusal of it is signed.
 
 use crate::error::{Error, Result};
 use crate::format::Tree;

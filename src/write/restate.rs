@@ -1,4 +1,4 @@
-//! When a key may vouch for a run by restating its result under a new signature.
+//! Decides whether a key may sign a run's result again in another format, as `export` does.
 
 use crate::error::{Error, Result};
 use crate::format::predicate::Check;

@@ -1,4 +1,4 @@
-//! What a bundle leaves open: the records and seals that its next seal would list.
+//! Finds the unsealed records and the latest seals in a bundle. The next seal lists them.
 
 use std::collections::BTreeSet;
 

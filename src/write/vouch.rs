@@ -94,7 +94,7 @@ impl<'a> Inherited<'a> {
     }
 }
 
-/// A bundle, as far as it may be believed.
+/// The records of a bundle, sorted by whether this key may copy values from them.
 pub struct Vouched<'a> {
     has_keys: bool,
     /// Every record but those of other repositories.

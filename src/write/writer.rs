@@ -1,4 +1,4 @@
-//! All that a command needs to add records: a place, a policy, and a key that may sign there.
+//! The writer: the work tree, bundle, policy and key that a command adds records with.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

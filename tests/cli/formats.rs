@@ -113,7 +113,10 @@ fn hostile_markdown_is_only_ever_code() {
     }
     assert!(quoted > 20, "{text}");
     assert_eq!(rows, 4, "two requirements and two findings: {text}");
-    assert!(text.contains("1 failed<br>unconfined |"), "the last cell is in its place: {text}");
+    assert!(
+        text.contains("1 failed<br>sandbox: namespaces |"),
+        "the last cell is in its place: {text}"
+    );
 }
 
 #[test]
@@ -330,7 +333,7 @@ fn the_page_tells_a_regression_its_fix_and_a_resolution() {
         "parked, signed by lead: rare",
         "as the seal reports; the base is not pinned",
         "src/a.txt",
-        "unconfined · signed by ci",
+        "sandbox: namespaces · signed by ci",
         "echo said-$((6 * 7))",
         "said-42",
     ] {

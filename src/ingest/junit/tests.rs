@@ -224,3 +224,25 @@ fn every_public_sample_reads_as_expected() {
         assert_eq!(found, row[..5].join(" "), "{path:?}");
     }
 }
+
+#[test]
+fn a_case_that_pytest_never_named_is_a_run_cut_short() {
+    let report = |suite: &str| {
+        format!("<testsuite name='{suite}'><testcase name='a'/><testcase time='0'/></testsuite>")
+    };
+    let (tests, faults) = read(report("pytest")).unwrap();
+    assert_eq!(tests.counts.passed, 1);
+    assert!(faults[0].contains("cut short"), "{faults:?}");
+    assert_eq!(counted(&report("another runner"), true), [2, 0, 0, 0]);
+}
+
+#[test]
+fn failed_subtests_are_counted_under_their_tests_name() {
+    let report = "<testsuite><testcase name='a'><failure/><failure/><failure/></testcase>\
+                  <testcase name='b'><failure/></testcase></testsuite>";
+    let mut tests = read(report).unwrap().0;
+    assert_eq!(tests.counts.failed, 2);
+    assert_eq!(tests.more_failures, [("a".into(), 2)].into());
+    tests.rename(str::to_uppercase);
+    assert_eq!(tests.more_failures, [("A".into(), 2)].into());
+}

@@ -100,14 +100,11 @@ fn path(bytes: &[u8]) -> &Path {
 }
 
 fn decode(text: &str) -> Option<Secret> {
+    let is_escape = |after: &str| after.get(..2).is_some_and(|digits| hex::decode(digits).is_ok());
+    // A vector that grew would leave a copy of the PIN behind.
     let mut bytes = Zeroizing::new(Vec::with_capacity(text.len()));
-    let mut parts = text.split('%').map(str::as_bytes);
-    bytes.extend(parts.next()?);
-    for part in parts {
-        let (digits, rest) = part.split_at_checked(2)?;
-        bytes.extend(hex::decode(digits).ok()?.iter().chain(rest));
-    }
-    Some(bytes)
+    bytes.extend(percent_encoding::percent_decode_str(text));
+    text.split('%').skip(1).all(is_escape).then_some(bytes)
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub type AllRuns<'a> = HashMap<&'a str, Vec<Run<'a>>>;
 
 /// What is the same for every site.
 #[derive(Clone, Copy)]
-pub struct Ground<'a> {
+pub struct StartingTree<'a> {
     pub policy: &'a Policy,
     pub runs: &'a AllRuns<'a>,
     pub now: Time,
@@ -56,7 +56,7 @@ impl Site {
     pub fn new(
         tree: Option<Digest>,
         is_candidate: bool,
-        ground: Ground<'_>,
+        ground: StartingTree<'_>,
         mut inputs: impl FnMut(&CheckSpec) -> Option<Digest>,
     ) -> Self {
         let mut site = Self { tree, is_candidate, ..Self::default() };
@@ -86,7 +86,7 @@ impl Site {
         spec: &CheckSpec,
         part: Option<Digest>,
         makers: &HashMap<&str, Vec<Maker<'_>>>,
-        ground: Ground<'_>,
+        ground: StartingTree<'_>,
     ) {
         let checks = &ground.policy.checks;
         let named = || spec.definition.needs.iter().flat_map(|name| checks.named(name));
@@ -145,8 +145,13 @@ impl Site {
         }
     }
 
-    fn makers<'a>(&self, runs: &[Run<'a>], spec: &CheckSpec, ground: Ground<'_>) -> Vec<Maker<'a>> {
-        let Ground { policy, now, .. } = ground;
+    fn makers<'a>(
+        &self,
+        runs: &[Run<'a>],
+        spec: &CheckSpec,
+        ground: StartingTree<'_>,
+    ) -> Vec<Maker<'a>> {
+        let StartingTree { policy, now, .. } = ground;
         let counts = |run: &Run<'_>| {
             run.passed()
                 && spec.runs_on(&run.check.host)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::applicable::{AllRuns, Ground, Site};
+use super::applicable::{AllRuns, Site, StartingTree};
 use super::base_trees::{Compared, Extra};
 use super::result::Run;
 use crate::format::predicate::{Inference, Part};
@@ -145,7 +145,8 @@ impl<'a> Context<'a> {
         }
 
         let Candidate { tree, manifest, base: compared, is_first } = candidate;
-        let ground = Ground { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
+        let ground =
+            StartingTree { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
         let site = |tree: &Manifest| Site::new(Some(tree.digest()), false, ground, parts_of(tree));
         let candidate = match manifest {
             Some(manifest) => Site::new(tree, true, ground, parts_of(manifest)),

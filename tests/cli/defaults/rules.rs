@@ -162,3 +162,37 @@ fn a_module_that_does_not_load_is_never_an_old_failure() {
         assert_eq!(project.verify(&["--base", &base]).json["verdict"] == "verified", is_accepted);
     }
 }
+
+/// Whether a check that allows old failures accepts a change of the file `result`, which it prints.
+fn is_an_old_failure(check: &str, before: &str, after: &str) -> bool {
+    let project = Project::new(&format!("[checks.test]\nallow = ['pre-existing']\n{check}"));
+    project.write("result", before);
+    let base = project.commit();
+    project.write("result", after);
+    project.write("README.md", "a change");
+    let _ = project.check(&["--base", &base, "--baseline"]);
+    project.verify(&["--base", &base]).json["verdict"] == "verified"
+}
+
+#[test]
+fn more_failed_subtests_than_on_the_base_are_no_old_failure() {
+    let check = "shell = 'mkdir out; cp result out/r.xml; exit 1'\njunit = 'out/r.xml'";
+    let report = |failures| {
+        let failures = "<failure/>".repeat(failures);
+        format!(
+            "<testsuite><testcase name='a'/><testcase name='b'>{failures}</testcase></testsuite>"
+        )
+    };
+    for (before, after, is_old) in [(1, 3, false), (2, 3, false), (3, 3, true), (3, 1, true)] {
+        assert_eq!(is_an_old_failure(check, &report(before), &report(after)), is_old);
+    }
+}
+
+#[test]
+fn a_bats_test_with_todo_in_its_name_fails_like_any_other() {
+    let check = "shell = 'cat result; exit 1'\ntest_output = 'tap'";
+    let output =
+        |third| format!("1..3\nok 1 adds\nnot ok 2 rounds\n{third} 3 keeps a # TODO line\n");
+    assert!(!is_an_old_failure(check, &output("ok"), &output("not ok")));
+    assert!(is_an_old_failure(check, &output("ok"), &output("ok")));
+}

@@ -128,7 +128,10 @@ fn neither_runs_a_hook_or_touches_the_index_the_refs_or_the_files() {
     }
     let state = || {
         let index = std::fs::read(project.root.join(".git/index")).unwrap();
-        (index, project.git(&["for-each-ref"]), call(&project, "attestry tree").id())
+        let refs = project.git(&["for-each-ref"]);
+        let theirs =
+            refs.lines().filter(|line| !line.contains("\trefs/attestry")).collect::<String>();
+        (index, theirs, call(&project, "attestry tree").id())
     };
     let before = state();
     call(&project, "attestry push").ok();

@@ -133,7 +133,7 @@ impl Ci {
     /// Starts a new bundle: `checks` runs, and `release` seals.
     fn prove(&self, run_claims: Value, seal_claims: Value) {
         self.be("checks", run_claims)
-            .job("rm -rf .attestry; attestry check --no-seal")
+            .job("rm -rf .attestry .git/attestry .git/refs/attestry; attestry check --no-seal")
             .says("recorded");
         self.be("release", seal_claims).job("attestry seal").ok();
     }

@@ -82,7 +82,9 @@ fn a_seal_needs_its_log_entry_unless_the_policy_says_that_there_is_no_log() {
     let ci = Ci::new(BUILD, "");
     let project = &ci.project;
     for version in [1, 2] {
-        ci.be("checks", json!({})).job("rm -rf .attestry; attestry check --no-seal").ok();
+        ci.be("checks", json!({}))
+            .job("rm -rf .attestry .git/attestry .git/refs/attestry; attestry check --no-seal")
+            .ok();
         ci.be("release", json!({})).job_with(version, "attestry seal").ok();
         project.verify(&[]).verified();
         alter(project, 1, |seal| material(seal)["tlogEntries"][0]["inclusionProof"] = Value::Null);

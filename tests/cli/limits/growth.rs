@@ -127,3 +127,80 @@ fn a_noisy_setup_is_stored_with_a_contracts_first_check_and_only_its_end_with_th
         }
     }
 }
+
+/// A change of 500 files, under a check with so many cells. Returns its base.
+fn wide_change(project: &Project, cells: usize) -> String {
+    let cells: Vec<_> = (0..cells).map(|cell| cell.to_string()).collect();
+    project.policy(&format!("{PASSING}matrix.cell = {cells:?}\n"));
+    let base = project.commit();
+    (0..500).for_each(|file| project.write(format!("vendor/{file}.txt"), file.to_string()));
+    project.commit();
+    base
+}
+
+#[test]
+fn a_long_list_of_changes_is_stored_with_one_run_and_not_with_each() {
+    let [few, many] = [2, 12].map(|cells| {
+        let project = Project::new(PASSING);
+        let base = wide_change(&project, cells);
+        project.check(&["--base", &base]).ok();
+        project.verify(&["--base", &base]).verified();
+        project.lines().concat().len()
+    });
+    assert!(many < 2 * few, "{few} bytes, then {many}");
+}
+
+#[test]
+fn a_sealer_without_a_checkout_takes_the_changes_from_the_run_that_lists_them() {
+    let project = Project::new(PASSING);
+    let base = wide_change(&project, 3);
+    project.check(&["--base", &base, "--no-seal", "--bundle", "../job.jsonl"]).ok();
+    project
+        .sh("mkdir ../gate; cp ../job.jsonl ../gate; sed 1d ../job.jsonl > ../gate/cut.jsonl")
+        .ok();
+    for policy in [String::new(), format!("--policy {}/attestry.toml", project.root.display())] {
+        let seal = format!(
+            "cd ../gate; rm -f out.jsonl; attestry seal {policy} --key ../ci.key --base {base} --bundle out.jsonl"
+        );
+        project.sh(&format!("{seal} cut.jsonl")).exits(2).says("cannot be listed");
+        project.sh(&format!("{seal} job.jsonl")).ok();
+        let seal = statement(project.read("../gate/out.jsonl").lines().last().unwrap());
+        assert_eq!(seal["predicate"]["base"]["changes"]["items"].as_array().unwrap().len(), 500);
+    }
+}
+
+#[test]
+fn a_pull_fetches_only_what_is_new() {
+    let project = Project::new(PASSING);
+    project
+        .sh("git init -q --bare -b main ../hub.git; git push -q ../hub.git main
+            git remote add origin file://$HOME/hub.git; git clone -q file://$HOME/hub.git ../reader
+            git -C ../reader config fetch.unpackLimit 1
+            for i in $(seq 10); do
+                attestry run --name noise --remote origin -- sh -c 'head -c 24000 /dev/urandom | base64' >/dev/null
+                (cd ../reader; attestry pull --bundle ../read.jsonl)
+            done")
+        .ok();
+    let bytes = |folder: &str| -> u64 {
+        let count = format!("find {folder} -type f -exec cat {{}} + | wc -c");
+        project.sh(&count).ok().stdout.trim().parse().unwrap()
+    };
+    assert!(bytes("../reader/.git/objects") < 2 * bytes("../hub.git/objects"));
+}
+
+#[test]
+fn a_long_wait_for_the_bundles_lock_is_named() {
+    let project = Project::new(PASSING);
+    assert!(!project.check(&[]).ok().stderr.contains("waiting"));
+    let held = std::fs::File::open(project.bundle()).unwrap();
+    held.lock().unwrap();
+    std::thread::scope(|scope| {
+        let check = scope.spawn(|| project.sh("attestry check 2> ../said"));
+        let _ = project.sh(
+            "timeout 60 sh -c 'until grep -qs \"holds the lock on\" ../said; do sleep 0.1; done'",
+        );
+        drop(held);
+        check.join().unwrap().ok();
+    });
+    assert!(project.read("../said").contains("holds the lock on"));
+}

@@ -104,6 +104,7 @@ fn an_expected_run_is_not_hidden_by_calling_it_an_attestation() {
     project.verify(&[]).refused(&["broken-chain", "flaky-check"]);
 
     project.remove(BUNDLE);
+    project.forget_refs();
     project.check(&[]).ok();
     project.verify(&[]).verified();
 }
