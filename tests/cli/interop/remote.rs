@@ -137,6 +137,7 @@ fn neither_runs_a_hook_or_touches_the_index_the_refs_or_the_files() {
     call(&project, "attestry push").ok();
     call(&project, "git config --add remote.origin.fetch +refs/attestry/*:refs/copies/*").ok();
     std::fs::remove_file(project.bundle()).unwrap();
+    project.forget_refs();
     call(&project, "attestry pull").ok();
     assert_eq!(state(), before);
     assert!(

@@ -61,6 +61,7 @@ fn every_command_that_records_pulls_first_and_pushes_afterwards() {
     ] {
         let before = stored(&project).len();
         fs::remove_file(project.bundle()).unwrap();
+        project.forget_refs();
         run(project.command(ATTESTRY).args(words(line)).env("ATTESTRY_REMOTE", "origin")).ok();
         assert_eq!(stored(&project).len(), before + 1, "{line}");
         assert_eq!(stored(&project), project.lines(), "{line}");
@@ -130,6 +131,7 @@ fn evidence_can_be_a_branch_and_never_replaces_another() {
     let project = published();
     project.check(&words("--remote origin --ref-prefix refs/heads/evidence")).ok();
     fs::remove_file(project.bundle()).unwrap();
+    project.forget_refs();
     let mut pull = project.command(ATTESTRY);
     pull.env("ATTESTRY_REF_PREFIX", "refs/heads/evidence/").env("ATTESTRY_REMOTE", "../remote.git");
     call(&project, "git remote rename origin gone").ok();
@@ -222,6 +224,7 @@ fn a_large_whole_bundle_is_extended_and_a_part_without_its_start_is_refused() {
     project.check(&words("--remote origin")).ok().says("pushed 2 new lines");
     let lines = project.lines();
     fs::remove_file(project.bundle()).unwrap();
+    project.forget_refs();
     call(&project, "attestry pull").ok();
     assert_eq!(project.lines(), lines);
 

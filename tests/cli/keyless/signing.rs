@@ -81,7 +81,9 @@ fn cosigns_keyless_attestation_meets_a_policy_and_keeps_its_material_wherever_it
     project.sh(&format!("{check} ../theirs.json")).ok();
 
     project.sh("git init -q --bare ../remote.git; git remote add origin ../remote.git").ok();
-    project.sh("attestry push; rm -r .attestry; attestry pull").ok();
+    project
+        .sh("attestry push; rm -r .attestry .git/attestry .git/refs/attestry; attestry pull")
+        .ok();
     project.verify(&[]).verified();
     let theirs = ci.json("../theirs.json");
     let id = id_of(&theirs["dsseEnvelope"].to_string());

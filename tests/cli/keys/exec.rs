@@ -69,7 +69,7 @@ fn a_signer_that_fails_after_the_check_loses_nothing() {
 #[ignore = "needs openssl"]
 fn a_program_that_changed_during_the_check_is_not_run_again() {
     let bench = with_example("ed25519", "");
-    bench.trust("[checks.test]\nshell = 'echo \"# edited\" >> ../signer'");
+    bench.trust("[checks.test]\nshell = 'echo \"# edited\" >> ../signer'\nsandbox = false");
     bench.check(KEY).exits(2).says("changed while attestry ran").says("attestry wrap");
     bench.signs(KEY);
 }

@@ -62,6 +62,7 @@ impl Bench {
         let signer = self.project.signer("it", r#""run", "seal""#);
         self.project.write("attestry.toml", format!("version = 1\n{rules}\n{signer}"));
         self.shell("rm -rf ran repo/.attestry");
+        self.project.forget_refs();
     }
 
     fn check(&self, key: &str) -> Ran {

@@ -81,7 +81,7 @@ fn a_failure_that_could_not_be_signed_is_signed_later() {
 fn a_failure_is_kept_when_the_signer_goes_away() {
     let project = project("");
     project.sh("ssh-keygen -q -t ed25519 -N '' -f ../held").ok();
-    project.policy(&format!("{TESTS}{}", project.signer("held", "'run', 'seal'")));
+    project.policy(&format!("{TESTS}sandbox = false\n{}", project.signer("held", "'run', 'seal'")));
     let script = r#"eval "$(ssh-agent -s -a "$HOME/agent")"; trap 'kill $SSH_AGENT_PID' EXIT
         ssh-add -q ../held
         BAD='rm ../agent; exit 1' attestry check --key ssh-agent:../held.pub"#;

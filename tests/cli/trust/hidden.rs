@@ -54,7 +54,7 @@ fn a_bundle_that_is_a_link_into_the_tree_is_refused() {
 fn isolate_refuses_a_key_that_is_in_the_tree() {
     let project = Project::new(&format!("{PASSING}confine = ['clean-copy', 'isolate']\n"));
     project.sh("cp ../ci.key ci.key").ok();
-    project.check(&["--key", "ci.key"]).exits(2).says("is part of the tree");
+    project.check(&["--key", "ci.key"]).exits(3).says("is part of the tree");
     project.sh("mkdir out; mv ci.key out").ok();
     project.check(&["--key", "out/ci.key"]).ok();
 }

@@ -38,6 +38,7 @@ fn a_remote_may_use_either_hash_whatever_is_used_here() {
         }
         let lines = project.lines();
         std::fs::remove_file(project.bundle()).unwrap();
+        project.forget_refs();
         call(&project, "attestry pull --commit HEAD").ok().says("main");
         assert_eq!((project.lines(), stored(&project)), (lines.clone(), lines));
 
