@@ -107,8 +107,6 @@ pub struct CheckSpec {
     pub inputs: Globs,
     /// The contract that it belongs to; checks of one contract share their setup and teardown.
     pub contract: Option<String>,
-    /// Another name that stored runs of it may have.
-    pub former_name: Option<String>,
     /// A contract's judged invariants, which are shown and never decide.
     pub invariants: Vec<String>,
 }
@@ -140,7 +138,6 @@ impl CheckSpec {
             is_bare_scanner: false,
             inputs: Globs::default(),
             contract: None,
-            former_name: None,
             invariants: Vec::new(),
         }
     }

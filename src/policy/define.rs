@@ -52,7 +52,6 @@ impl CheckSpec {
             tags: check.tags.clone(),
             scope: contract.scope.clone(),
             contract: Some(contract.name.clone()),
-            former_name: check.former_name.clone(),
             invariants: contract.invariants.clone(),
             ..spec
         })

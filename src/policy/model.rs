@@ -209,9 +209,7 @@ impl Policy {
     }
 
     pub(crate) fn check(&self, name: &str) -> Option<&CheckSpec> {
-        let formerly =
-            || self.checks.iter().find(|check| check.former_name.as_deref() == Some(name));
-        self.checks.by_name(name).or_else(formerly)
+        self.checks.by_name(name)
     }
 
     pub(crate) fn signer(&self, id: SignerId) -> &TrustedSigner {

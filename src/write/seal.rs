@@ -262,13 +262,13 @@ impl<'a> Sealer<'a> {
         let foreign_seals = open.foreign.iter().filter(|record| record.seal().is_some());
         let (base, no_history) = self.base(vouched, candidate)?;
         Ok(Seal {
-            meta: Meta { repository: repository.clone(), ..recorder.meta()? },
+            meta: Meta { repository, ..recorder.meta()? },
             attempt,
             previous: open.heads.iter().map(|head| head.record.id).collect(),
             records: open.records.iter().map(|record| record.id).collect(),
             attestations: open.attestations.clone(),
             left_out: foreign_seals.map(|record| record.id).collect(),
-            repository,
+            repository: None,
             origin,
             base,
             no_history,

@@ -81,12 +81,6 @@ impl Tests {
         })
     }
 
-    /// Whether [`Self::cases`] misses none. Not every recorder says which names are shared.
-    pub fn counts_namesakes(&self) -> bool {
-        let names = self.passed.len() + self.skipped.len() + self.flaky.len() + self.failed.len();
-        !self.namesakes.is_empty() || self.counts.total() <= names as u64
-    }
-
     /// Gives each test a new name. Those that then share one are namesakes.
     pub fn rename(&mut self, mut new: impl FnMut(&str) -> String) {
         let cases: Vec<_> = self.cases().map(|(name, counts)| (new(name), counts)).collect();

@@ -23,7 +23,7 @@ pub struct Seal {
     /// The newest seals of other repositories that the bundle held, and that this chain leaves out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<RecordId>,
-    /// The same as `meta.repository`. A seal that has only this one binds no record to it.
+    /// Only in stored seals: writers now set `meta.repository`. It never makes a seal foreign.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repository: Option<Repository>,
     /// The `origin` of the sealer's checkout, if that is another address, as in a fork or a mirror.

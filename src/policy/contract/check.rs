@@ -1,7 +1,7 @@
 //! One check of a contract: its heading, its action and what it expects.
 
 use super::lines::{self, Kind, Line};
-use super::model::{ContractCheck, slug, slug_as_saved};
+use super::model::{ContractCheck, slug};
 use super::remarks::{Remarks, resembles};
 
 /// The words that an expectation can start with.
@@ -48,9 +48,6 @@ pub fn read(
     });
     ContractCheck {
         name: format!("{stem}/{slug}"),
-        former_name: Some(slug_as_saved(&title))
-            .filter(|former| *former != slug)
-            .map(|former| format!("{stem}/{former}")),
         heading: title,
         line: heading.number,
         tags,

@@ -39,9 +39,6 @@ pub struct Contract {
 pub struct ContractCheck {
     /// `STEM/heading-as-slug`.
     pub name: String,
-    /// The name that its heading gives without composing accents, if that is another. Stored runs
-    /// may have it.
-    pub former_name: Option<String>,
     pub heading: String,
     pub line: usize,
     pub tags: Vec<String>,
@@ -55,11 +52,7 @@ pub struct ContractCheck {
 /// `Lists open orders` as `lists-open-orders`. An accent is the same whether an editor saved it as
 /// part of its letter or after it.
 pub fn slug(heading: &str) -> String {
-    slug_as_saved(&heading.nfc().collect::<String>())
-}
-
-pub fn slug_as_saved(heading: &str) -> String {
-    let heading = heading.to_lowercase();
+    let heading = heading.nfc().collect::<String>().to_lowercase();
     let words = heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-")
 }

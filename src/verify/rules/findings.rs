@@ -135,8 +135,9 @@ fn vanished_tests(context: &Context<'_>, spec: &CheckSpec) -> Vec<Finding> {
             for (run, tests) in earlier.iter().filter(|(_, tests)| !executed.has_failures_of(tests))
             {
                 let failed: HashSet<_> = tests.failed.iter().collect();
-                let lacking = executed.lack(tests, run.check.started).into_iter();
-                for (name, missing) in lacking.filter(|(name, _)| failed.contains(name)) {
+                for (name, missing) in
+                    executed.lack(tests).filter(|(name, _)| failed.contains(name))
+                {
                     // Nothing says which of a name's cases are gone, so the failed ones are presumed.
                     let failed = tests.namesakes.get(name).map_or(1, |counts| counts.failed);
                     let missing = missing.min(failed).clamp(1, MOST_LOST);

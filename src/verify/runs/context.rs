@@ -140,7 +140,7 @@ impl<'a> Context<'a> {
                 let excusal = resolutions.excusal(entry.record.id);
                 let spec = policy.check(&check.name);
                 let run = Run::new(entry, check, spec, excusal);
-                runs.entry(spec.map_or(&check.name, |spec| &spec.name)).or_default().push(run);
+                runs.entry(&check.name).or_default().push(run);
             }
         }
 

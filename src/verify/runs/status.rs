@@ -219,9 +219,8 @@ impl<'a> Runs<'a> {
 
     /// The tests that the base passes and that one of `runs` fails, skips or lacks.
     fn lost_tests(&self, runs: &[&Run<'_>]) -> Vec<String> {
-        let on_base = self.base.iter().filter_map(|run| Some((run.tests()?, run.check.started)));
-        let mut on_base: Vec<_> = on_base.collect();
-        on_base.dedup_by_key(|(tests, _)| *tests);
+        let mut on_base: Vec<_> = self.base.iter().filter_map(|run| run.tests()).collect();
+        on_base.dedup();
         if on_base.is_empty() {
             return Vec::new();
         }
@@ -230,7 +229,7 @@ impl<'a> Runs<'a> {
         let mut lost = BTreeSet::new();
         for now in &reports {
             let passing = Cases::of(now, |counts| counts.passed.saturating_add(counts.flaky));
-            let lacking = on_base.iter().flat_map(|(tests, started)| passing.lack(tests, *started));
+            let lacking = on_base.iter().flat_map(|tests| passing.lack(tests));
             lost.extend(lacking.map(|(name, _)| name));
         }
         let failed: HashSet<_> = reports.iter().flat_map(|tests| &tests.failed).collect();
@@ -331,8 +330,7 @@ impl<'a> Runs<'a> {
     fn bar_to_pre_existing(&self, failed: &[&Run<'_>]) -> Option<&'static str> {
         let mut base = self.reliable_on(&self.context.base);
         base.retain(|run| run.failed_on_its_tree() && run.check.harness.is_none());
-        let known =
-            most_failed(base.iter().filter_map(|run| Some((run.tests()?, run.check.started))));
+        let known = most_failed(base.iter().filter_map(|run| run.tests()));
         // Not every record says which names are shared, so the total must not grow either.
         let most = base.iter().filter_map(|run| run.tests()).map(|tests| tests.counts.failed).max();
         let endings = base.iter().map(|run| &run.check.ending);

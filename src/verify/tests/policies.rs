@@ -156,15 +156,6 @@ fn a_contracts_scope_may_lie_in_a_submodule() {
 }
 
 #[test]
-fn a_check_is_also_known_by_the_name_that_decomposed_accents_once_gave() {
-    let text =
-        "---\ntype: attestry contract\n---\n## Checks\n### Re\u{301}sume\nAction:\n\n    true\n";
-    let mut policy = load(TEST).unwrap();
-    policy.add_draft(&contract::parse("cv", text.as_bytes()).unwrap()).unwrap();
-    assert_eq!(policy.check("cv/re-sume").map(|check| &*check.name), Some("cv/résume"));
-}
-
-#[test]
 fn all_that_is_in_the_contracts_folder_is_guarded() {
     let story = Story::new(&format!("version = 2\n{TEST}"));
     let own = PolicyPaths {

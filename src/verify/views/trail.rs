@@ -63,18 +63,13 @@ fn listed<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
 /// For each check and platform: the last run with tests, and the last on a tree other than that one's.
 type Last<'a> = HashMap<(&'a str, String), (&'a Run<'a>, Option<&'a Run<'a>>)>;
 
-/// `run`, of the check `name`, comes after all that `last` was told of.
-fn trail_run<'a>(
-    name: &'a str,
-    run: &'a Run<'a>,
-    last: &mut Last<'a>,
-    policy: &Policy,
-) -> TrailRun {
+/// `run` must be newer than every run in `last`.
+fn trail_run<'a>(run: &'a Run<'a>, last: &mut Last<'a>, policy: &Policy) -> TrailRun {
     let check = run.check;
     let platform = [&*check.host.os, &check.host.arch].join("/");
     let mut earlier = None;
     if run.tests().is_some() && check.harness.is_none() {
-        let key = (name, platform.clone());
+        let key = (check.name.as_str(), platform.clone());
         earlier = last.get(&key).and_then(|(newest, other)| {
             if newest.tree() == run.tree() { *other } else { Some(*newest) }
         });
@@ -147,9 +142,8 @@ pub fn attempts(context: &Context<'_>) -> Vec<Attempt> {
         let attempt = &mut attempts[entry.sealed.map_or(seals.len(), |by| place_of[&by.record.id])];
         match entry.body {
             Body::Check(check) => {
-                let name = context.policy.check(&check.name).map_or(&check.name, |spec| &spec.name);
-                let run = runs.get_mut(name.as_str()).and_then(Iterator::next);
-                attempt.runs.extend(run.map(|run| trail_run(name, run, &mut last, context.policy)));
+                let run = runs.get_mut(check.name.as_str()).and_then(Iterator::next);
+                attempt.runs.extend(run.map(|run| trail_run(run, &mut last, context.policy)));
             }
             Body::Resolution(resolution) => {
                 attempt.resolutions.push(resolutions::closure(entry, resolution, context.policy))

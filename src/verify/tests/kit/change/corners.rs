@@ -142,17 +142,6 @@ fn a_waiver_of_a_finding_with_no_place_holds_for_the_one_that_its_signer_saw() {
 }
 
 #[test]
-fn a_name_with_an_absolute_path_has_one_counterpart_with_a_relative_path() {
-    let with =
-        |then, now| Story::new(JUNIT).edit("1").baseline(tests(then)).test(now).verdict_from_base();
-    with("+/ci/x/t::a", "+./t::a").verified();
-    with("+/ci/x/t::a +/ci/y/t::a", "+./t::a").refused(&[CheckFailed]);
-    with("+Cart-20300101100000::a", "+Cart-<time>::a").verified();
-    with("+src/x/t::a", "+src./t::a").refused(&[CheckFailed]);
-    with("+./x/t::a", "+../t::a").refused(&[CheckFailed]);
-}
-
-#[test]
 fn a_waiver_of_one_lost_namesake_does_not_cover_two() {
     let cases = |failed: u64, passed: u64| {
         let counts = json!({ "passed": passed, "failed": failed, "skipped": 0, "flaky": 0 });
