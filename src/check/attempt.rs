@@ -177,7 +177,7 @@ impl Options {
             Schedule::new(checks, policy, tree, survey.pinned(self.prove_fix), self.baseline);
         if self.missing {
             let evidence = stored(place, policy)?;
-            let history = History::everything(&evidence, policy, repository);
+            let history = History::everything(&evidence, policy, repository, Time::now());
             let context = Context::new(policy, &history, Time::now(), candidate);
             let found =
                 schedule.reusable(&context, &host(), place.workspace()?.root(), &self.filter);
@@ -279,7 +279,7 @@ impl<'a> Attempt<'a> {
             place.observer.note(&format!("{} is not run here: it is for {platforms}", check.name));
         }
         if let Some(warning) = index_warning(place.workspace()?, &survey.snapshot)? {
-            place.observer.warn(&warning);
+            place.observer.warn(warning.message());
         }
         place.warn_if_converted(&survey.snapshot)?;
         writer.warn_unless_trusted(Role::Run);
@@ -310,7 +310,7 @@ impl<'a> Attempt<'a> {
         let Writer { policy, recorder, .. } = self.writer;
         let now = Time::now();
         let evidence = self.writer.evidence()?;
-        let history = History::everything(&evidence, policy, recorder.repository.as_ref());
+        let history = History::everything(&evidence, policy, recorder.repository.as_ref(), now);
         let context =
             Context::new(policy, &history, now, self.survey.candidate(self.options.prove_fix));
         let base = self.survey.base.as_ref().map(|base| &base.manifest);

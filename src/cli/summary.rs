@@ -87,7 +87,7 @@ impl Summary<'_> {
     pub fn write(&self, verdict: &Verdict) -> Result<()> {
         let Some(verified) = Verified::of(verdict) else { return Ok(()) };
         // The summary's reader never sees the warning, so it must be as plain from the signature.
-        let forgeable = verdict.warnings.iter().any(|warning| warning.code == Warning::EXAMPLE_KEY);
+        let forgeable = verdict.warnings.iter().any(Warning::is_example_key);
         if forgeable && !is_example_key(self.key.public_key()) {
             return Err(Error::new(
                 "the policy trusts an example key, so a real key must not vouch for its verdict",

@@ -40,8 +40,8 @@ struct Open {
 }
 
 impl Open {
-    /// Whether it is torn lines that were joined, and no document that a limit could be about.
-    /// Lines that were all torn after a colon or a bracket do join to the start of one.
+    /// Whether it is only torn lines that were joined. No limit applies to those, though lines that
+    /// were each torn after a colon or a bracket look like the start of a document.
     fn is_torn(&self) -> bool {
         let is_broken =
             || serde_json::from_slice::<IgnoredAny>(&self.text).is_err_and(|error| !error.is_eof());

@@ -111,7 +111,8 @@ impl Manifest {
         changes
     }
 
-    /// The same, and as modified each of `also` that both trees hold alike.
+    /// Like [`Self::changes_to`], but also lists as modified each path in `also` that is the same
+    /// in both trees.
     pub fn changes_and<'a>(
         &self,
         later: &Self,

@@ -1,4 +1,4 @@
-//! Text as people save it, and as messages show it.
+//! Decoding text files, and wording lists, counts and suggestions for messages.
 
 use std::borrow::Cow;
 use std::fmt::Display;

@@ -9,13 +9,12 @@ use super::policy_file::Loaded;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::predicate::Seal;
-use crate::format::text::few;
 use crate::format::{CommitId, Digest, Manifest, RecordId, Repository, Time, Tree, TreePath};
 use crate::policy::{Globs, Policy};
 use crate::tree::{Blobs, Snapshot, Workspace};
 use crate::verify::{
     self, ArtifactName, Code, Detail, Evidence, History, Named, Outcome, PinnedBase, Request,
-    Verdict, Warning,
+    Verdict, Warning, WarningKind,
 };
 
 /// A file, or only its digest.
@@ -123,7 +122,8 @@ impl Question {
         let mut now = real_time;
         if self.as_of_seal {
             let evidence = place.evidence(policy, now, Detail::default())?;
-            let history = History::sealed(&evidence, policy, repository_pin.or(origin.as_ref()));
+            let history =
+                History::sealed(&evidence, policy, repository_pin.or(origin.as_ref()), now);
             now = history.head().map_or(now, |head| head.seal.meta.time.min(now));
         }
         let read = |policy: &Policy| {
@@ -209,8 +209,7 @@ impl Question {
             // Proof under the policy that the caller named stands, unless the new one finds a fault.
             if !verdict.is_verified() || amended.outcome() != Outcome::Incomplete {
                 (verdict, evidence) = (amended, under_new);
-                let message = "the change is to nothing but the policy, and was approved under the old one, so the new one judges it".into();
-                warnings.push(Warning { code: "amended-policy", message });
+                warnings.push(WarningKind::AmendedPolicy.into());
             }
         }
         for problem in verdict.problems.iter_mut().filter(|it| it.code == Code::BaseNotPinned) {
@@ -227,13 +226,10 @@ impl Question {
         if !paths.is_empty() {
             let hint =
                 place.workspace().ok().and_then(|workspace| workspace.conversion_hint(&paths));
-            warnings.extend(hint.map(|message| Warning { code: "conversion", message }));
+            warnings.extend(hint.map(|hint| WarningKind::Conversion { hint }.into()));
         }
         if self.as_of_seal {
-            let message = format!(
-                "judged as of the newest seal, {now}; what has expired since then is not seen"
-            );
-            warnings.push(Warning { code: "as-of-seal", message });
+            warnings.push(WarningKind::AsOfSeal(now).into());
         }
         verdict.warnings.extend(warnings);
         Ok((verdict, evidence))
@@ -275,10 +271,7 @@ impl Question {
                 request.ignored = workspace
                     .expand_ignored(&snapshot.ignored, &|folder| allowed.matches(folder))?;
             }
-            warnings.extend(
-                index_warning(workspace, &snapshot)?
-                    .map(|message| Warning { code: "index-differs", message }),
-            );
+            warnings.extend(index_warning(workspace, &snapshot)?);
             let wants_commit = self.names_commit || !loaded.policy.attestations.is_empty();
             let tree = wants_commit.then(|| workspace.identify(&snapshot)).transpose()?;
             let tree = tree.filter(|tree| tree.commit.is_some());
@@ -290,9 +283,9 @@ impl Question {
 }
 
 /// The evidence is about the disk, and `git commit` takes the index.
-pub fn index_warning(workspace: &Workspace, snapshot: &Snapshot) -> Result<Option<String>> {
+pub fn index_warning(workspace: &Workspace, snapshot: &Snapshot) -> Result<Option<Warning>> {
     let paths = workspace.index_disagreements(snapshot)?;
-    Ok((!paths.is_empty()).then(|| format!("the index and the disk disagree, so what is staged is not what is checked: {}; verify a commit-to-be with --staged", few(&paths))))
+    Ok((!paths.is_empty()).then(|| WarningKind::IndexDiffers(&paths).into()))
 }
 
 /// The checkout's `origin`, if the evidence must agree with it. A copy of a repository brings along
@@ -342,7 +335,8 @@ fn infer_base(
 ) -> Result<Option<Error>> {
     let (workspace, policy) = (place.workspace()?, &loaded.policy);
     let earlier = policy.default_branch.as_ref().and_then(|_| {
-        let head = History::sealed(evidence, policy, request.repository(policy)).head()?;
+        let head =
+            History::sealed(evidence, policy, request.repository(policy), request.now).head()?;
         let base = head.seal.base.as_ref().filter(|base| base.inferred.is_some())?;
         (head.tree.digest == tree.manifest.digest()).then(|| base.commit.clone())
     });

@@ -1,4 +1,4 @@
-//! What reading any part of a policy needs: the files that it names, and errors tied to a line.
+//! Loads the files that a policy names, and ties each error to its line.
 
 use std::collections::BTreeMap;
 

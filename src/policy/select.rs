@@ -1,4 +1,4 @@
-//! The evidence matrix: from changed paths to the checks that they require.
+//! Finds the checks that the changed paths require (`spec/verification.md`, §3).
 
 use std::collections::HashSet;
 

@@ -61,9 +61,9 @@ fn whole(verdict: &Verdict) -> Case {
     let (loud, quiet) = wording::warnings(verdict);
     let message = format!("{outcome}: {}", wording::tally(verdict));
     let mut lines = vec![message.clone(), text::context(verdict).join(", ")];
-    lines.extend(loud.iter().map(|warning| format!("WARNING: {}", warning.message)));
+    lines.extend(loud.iter().map(|warning| format!("WARNING: {}", warning.message())));
     lines.extend(verdict.problems.iter().flat_map(tell));
-    lines.extend(quiet.iter().map(|warning| format!("Warning: {}", warning.message)));
+    lines.extend(quiet.iter().map(|warning| format!("Warning: {}", warning.message())));
     // Viewers show nothing of a passing case but its name.
     let forgeable = if loud.is_empty() { "" } else { " (EXAMPLE KEY: anyone can forge this)" };
     let name = format!("verdict{forgeable}");

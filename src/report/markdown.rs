@@ -30,8 +30,9 @@ pub fn verdict(verdict: &Verdict) -> String {
         wording::tally(verdict)
     ));
     let (loud, quiet) = wording::warnings(verdict);
-    let shout =
-        |warning: &&Warning| format!("> **WARNING:** {}\n>\n", prose(&clip(&warning.message, 150)));
+    let shout = |warning: &&Warning| {
+        format!("> **WARNING:** {}\n>\n", prose(&clip(warning.message(), 150)))
+    };
     page.section("> [!CAUTION]\n", "example key", EXAMPLE_KEYS, loud.iter().map(shout));
     let mut context = text::context(verdict);
     context.extend(verdict.head.map(|seal| format!("seal {}", seal.short())));
@@ -65,7 +66,7 @@ pub fn verdict(verdict: &Verdict) -> String {
         FINDINGS,
         wording::findings(verdict).into_iter().map(|one| finding(one, &untrusted)),
     );
-    let warning = |one: &&Warning| format!("- **{}:** {}\n", one.code, said(&one.message));
+    let warning = |one: &&Warning| format!("- **{}:** {}\n", one.code(), said(one.message()));
     page.section("### Warnings\n\n", "warning", WARNINGS, quiet.iter().map(warning));
     let artifacts = verdict.artifacts.iter().map(|artifact| {
         let name = code(&clip(&artifact.name, 150));

@@ -165,13 +165,12 @@ fn problems(screen: &mut Screen, all: &[Problem]) {
 }
 
 fn warnings(screen: &mut Screen, all: &[Warning]) {
-    let (loud, quiet): (Vec<_>, Vec<_>) =
-        all.iter().partition(|warning| warning.code == Warning::EXAMPLE_KEY);
+    let (loud, quiet): (Vec<_>, Vec<_>) = all.iter().partition(|warning| warning.is_example_key());
     for warning in loud {
-        screen.line(Tone::Bad, &format!("WARNING: {}", warning.message), "");
+        screen.line(Tone::Bad, &format!("WARNING: {}", warning.message()), "");
     }
     for warning in quiet.iter().take(WARNINGS_SHOWN) {
-        screen.line(Tone::Wary, "warning: ", &clip(&warning.message, 400));
+        screen.line(Tone::Wary, "warning: ", &clip(warning.message(), 400));
     }
     if let more @ 1.. = quiet.len().saturating_sub(WARNINGS_SHOWN) {
         screen.line(Tone::Wary, "warning: ", &format!("and {more} more; --format json lists all"));

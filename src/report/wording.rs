@@ -116,7 +116,7 @@ pub fn findings(verdict: &Verdict) -> Vec<&Finding> {
 
 /// The warnings about example keys, and the others.
 pub fn warnings(verdict: &Verdict) -> (Vec<&Warning>, Vec<&Warning>) {
-    verdict.warnings.iter().partition(|warning| warning.code == Warning::EXAMPLE_KEY)
+    verdict.warnings.iter().partition(|warning| warning.is_example_key())
 }
 
 pub fn signed(signers: &[String]) -> String {

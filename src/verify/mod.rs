@@ -22,7 +22,8 @@ pub mod download;
 mod tests;
 mod views;
 
-pub use ledger::history::{History, Sealed, ancestors};
+pub use ledger::entry::Sealed;
+pub use ledger::history::{History, ancestors};
 pub use ledger::ids::review_finding_id;
 pub use ledger::read::{Examiner, batches};
 pub use ledger::record::{Content, Detail, Evidence, Record};
@@ -45,7 +46,7 @@ use self::rules::{
     artifacts, attestations, checks, claims, edits, findings, harness, reviews, subject,
 };
 use crate::error::Result;
-use crate::format::RecordId;
+use crate::format::{RecordId, Time};
 use crate::policy::Policy;
 
 /// Decides whether `evidence`, which was read under `policy`, allows what `request` names to ship.
@@ -54,7 +55,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     let notes = &mut Notes::default();
 
     // §1. Chain
-    let history = History::sealed(evidence, policy, request.repository(policy));
+    let history = History::sealed(evidence, policy, request.repository(policy), request.now);
     chain::judge(&history, evidence, policy, request, notes)?;
     let head = history.head();
 
@@ -92,7 +93,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     // §6. Claims, reviews and attestations. Reviews come after all else that raises a concern (§8).
     requirements.extend(claims::judge(&context, notes));
     requirements.extend(reviews::judge(&context, request.is_amendment, notes));
-    requirements.extend(attestations::judge(&context, evidence, request, &checks, notes));
+    requirements.extend(attestations::judge(&context, request, &checks, notes));
 
     // §7. Findings
     let findings = findings::judge(&context, policy.checks.iter(), true, notes);
@@ -107,7 +108,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     let (products, mut artifacts): (Vec<_>, Vec<Lineage>) =
         artifacts::judge(&judged, &request.artifacts, notes).into_iter().unzip();
     for artifact in &mut artifacts {
-        artifact.attested = attestations::of_artifact(artifact.digest, &requirements, evidence);
+        artifact.attested = attestations::of_artifact(artifact.digest, &requirements, &context);
     }
 
     let sealed_changes = history.base().map(|base| &base.changes.items[..]);
@@ -155,9 +156,10 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
 pub fn inspect_chain(
     evidence: &Evidence,
     policy: &Policy,
+    now: Time,
 ) -> Result<(Option<RecordId>, Vec<Problem>)> {
     let mut notes = Notes::default();
-    let history = History::sealed(evidence, policy, policy.repository.as_ref());
+    let history = History::sealed(evidence, policy, policy.repository.as_ref(), now);
     chain::judge_links(&history, evidence, policy, &mut notes)?;
     Ok((history.head().map(|head| head.record.id), notes.problems))
 }

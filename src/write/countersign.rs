@@ -4,7 +4,7 @@ use super::recorder::Recorder;
 use super::unsealed::Open;
 use super::writer::Writer;
 use crate::error::{Error, Result};
-use crate::format::{Envelope, RecordId};
+use crate::format::{Envelope, RecordId, Time};
 use crate::verify::{self, Evidence};
 
 /// The newest seal. The inner error says why its chain should not be signed.
@@ -21,7 +21,7 @@ pub fn signable_head(writer: &Writer, evidence: &Evidence) -> Result<Result<Reco
         }));
     }
     let newest = open.and_then(|open| open.only_head()).map(|seal| seal.record.id);
-    let (trusted, problems) = verify::inspect_chain(evidence, &writer.policy)?;
+    let (trusted, problems) = verify::inspect_chain(evidence, &writer.policy, Time::now())?;
     Ok(match (problems.first(), newest) {
         (Some(problem), _) => {
             Err(Error::new(format!("{}: {}", problem.code, problem.message)).with_fix(&problem.fix))

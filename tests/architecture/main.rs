@@ -95,6 +95,12 @@ fn the_core_uses_no_disk_clock_thread_process_or_network() {
 }
 
 #[test]
+fn no_rule_decides_again_whether_a_record_is_trusted() {
+    let fault = ("verify/rules/claims.rs", "fn f() { entry.record.is_trusted(policy); }");
+    holds(rules::trust_is_settled_once, &[fault]);
+}
+
+#[test]
 fn tests_comments_and_strings_are_not_code() {
     let mut source = Source::default();
     let code = "// std::fs::read\nconst A: &str = \"std::fs\"; #[cfg(test)] mod t { use std::fs; }";

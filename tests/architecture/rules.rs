@@ -135,6 +135,17 @@ pub fn pure_core(all: &Crate) -> Vec<String> {
     breaches
 }
 
+/// Trust is settled in `verify/ledger/`. These methods of a record would decide it again.
+pub fn trust_is_settled_once(all: &Crate) -> Vec<String> {
+    let mut breaches = Vec::new();
+    for (file, uses) in all.iter().filter(|(file, _)| file.starts_with("verify/rules/")) {
+        let asked = [".is_trusted", ".trusted", ".is_foreign"].into_iter();
+        let asked = asked.filter(|method| uses.outside.contains(*method));
+        breaches.extend(asked.map(|method| format!("{file} calls {method}")));
+    }
+    breaches
+}
+
 pub fn threads(all: &Crate) -> Vec<String> {
     let starts = ["std::thread::Builder", "std::thread::scope", "std::thread::spawn"];
     let mut breaches = Vec::new();

@@ -54,14 +54,15 @@ impl Names {
         self.0[..after].last().is_some_and(|piece| piece.iter().any(|known| known == name))
     }
 
-    /// The names, less some of those that `other` has too: the ones in the pieces that they share.
+    /// The names outside the pieces that it shares with `other`. Some of them may be in `other`
+    /// too.
     pub fn apart_from<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a str> + use<'a> {
         let shared: HashSet<_> = other.0.iter().map(Arc::as_ptr).collect();
         let own = self.0.iter().filter(move |piece| !shared.contains(&Arc::as_ptr(piece)));
         own.flat_map(|piece| piece.iter())
     }
 
-    /// Takes the pieces that `known` has from there, and adds the others to it.
+    /// Replaces each piece with the equal one in `known`, or adds it there, to store it only once.
     pub fn share(&mut self, known: &mut Pieces) {
         for piece in &mut self.0 {
             match known.0.get(piece) {

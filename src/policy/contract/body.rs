@@ -135,7 +135,8 @@ fn refuse_repeats(contract: &Contract, remarks: &mut Remarks) {
     }
 }
 
-/// A meaning that starts with a check's heading is that check's; any other is everybody's.
+/// A failure meaning that starts with a check's heading is for that check. Others are for all
+/// checks.
 fn share_meanings(meanings: Vec<String>, contract: &mut Contract) {
     let headings: Vec<String> =
         contract.checks.iter().map(|check| slug(&check.heading) + "-").collect();

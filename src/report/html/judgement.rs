@@ -23,7 +23,7 @@ pub fn banner(verdict: &Verdict) -> Element {
     let (loud, _) = wording::warnings(verdict);
     let alarms = loud.iter().map(|warning| {
         let alarm = element("p").class("alarm").set("role", "alert");
-        alarm.with("WARNING: ").with(prose(&warning.message))
+        alarm.with("WARNING: ").with(prose(warning.message()))
     });
     element("header").with(decision).all(alarms).with(subject(verdict))
 }
@@ -103,8 +103,8 @@ pub fn problems(verdict: &Verdict) -> Option<Element> {
 pub fn warnings(verdict: &Verdict) -> Option<Element> {
     let (_, quiet) = wording::warnings(verdict);
     let rows = quiet.iter().map(|warning| {
-        let kind = cell(status(Tone::Wary, warning.code));
-        element("tr").with(kind).with(cell(prose(&warning.message)))
+        let kind = cell(status(Tone::Wary, warning.code()));
+        element("tr").with(kind).with(cell(prose(warning.message())))
     });
     (rows.len() > 0).then(|| {
         let table = element("table").class("rows notes");

@@ -12,7 +12,7 @@ use crate::keys::sigstore::{Certified, Holder};
 use crate::keys::{Algorithm, PublicKey};
 use crate::policy::{Credential, Policy, SignerId};
 
-/// With no more keys than this, trying each costs less than any way around that.
+/// Up to this many keys in the policy, trying all of them on a signature is the fastest way.
 const FEW_KEYS: usize = 4;
 
 /// A valid signature by a signer of the policy.

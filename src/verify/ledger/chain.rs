@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::history::{History, Sealed, stamped};
+use super::entry::Sealed;
+use super::history::{History, stamped};
 use super::order::staleness;
 use super::record::{Content, Evidence, count_signers};
 use crate::error::{Error, Result};
@@ -10,8 +11,8 @@ use crate::format::text::{count, few, shell_word};
 use crate::format::{Body, RecordId};
 use crate::policy::Policy;
 use crate::verify::request::Request;
-use crate::verify::verdict::Code;
 use crate::verify::verdict::builder::Notes;
+use crate::verify::verdict::{Code, WarningKind};
 
 const RESTORE: &str = "restore the whole bundle from where it was made, or start a new one";
 
@@ -41,7 +42,8 @@ pub fn judge(
     Ok(())
 }
 
-/// The rules that hold whatever the caller asks: one chain, with nothing missing or beside it.
+/// Checks that there is one chain, that no sealed record is missing, and that no trusted one is
+/// unsealed. None of this depends on the request.
 pub fn judge_links(
     history: &History<'_>,
     evidence: &Evidence,
@@ -62,7 +64,7 @@ pub fn judge_links(
 /// `missing-record` and `broken-chain`.
 fn links(history: &History<'_>, evidence: &Evidence, notes: &mut Notes) -> Result<()> {
     let (mut missing, mut broken) = (Vec::new(), Vec::new());
-    for Sealed { seal, .. } in &history.seals {
+    for seal in history.seals.iter().map(|sealed| sealed.seal) {
         let attempt = seal.attempt;
         for (ids, wants_seal) in [(&seal.previous, true), (&seal.records, false)] {
             for id in ids {
@@ -125,7 +127,7 @@ fn unknown_type(id: &RecordId, predicate_type: &str) -> Error {
 /// `unsealed-record`, and warnings about the records that cannot count.
 fn strays(history: &History<'_>, evidence: &Evidence, policy: &Policy, notes: &mut Notes) {
     let mut listed: HashSet<&RecordId> = HashSet::new();
-    for Sealed { record, seal, .. } in &history.seals {
+    for Sealed { record, seal, .. } in history.seals.iter().map(|entry| entry.sealed) {
         listed.extend(seal.records.iter().chain(&seal.previous).chain([&record.id]));
     }
     let [mut unsealed, mut untrusted, mut ignored, mut foreign] = [const { Vec::new() }; 4];
@@ -139,44 +141,32 @@ fn strays(history: &History<'_>, evidence: &Evidence, policy: &Policy, notes: &m
             (false, false) if history.heads.is_empty() => continue,
             (false, false) => &mut ignored,
         };
-        list.push(record.id.short());
+        list.push(record.id);
     }
     if !unsealed.is_empty() {
         let records = count(unsealed.len(), "trusted record");
-        let message = format!("no trusted seal lists {records}: {}", few(unsealed));
+        let message = format!(
+            "no trusted seal lists {records}: {}",
+            few(unsealed.iter().map(|id| id.short()))
+        );
         notes.problem(Code::UnsealedRecord, message, "attestry seal");
     }
 
     let sealed_trees: HashSet<_> = history.seals.iter().map(|sealed| sealed.tree.digest).collect();
-    let mut adrift = Vec::new();
+    let mut on_unsealed_tree = Vec::new();
     for entry in &history.entries {
         let is_opinion = matches!(entry.body, Body::Review(_) | Body::Claim(_));
         if is_opinion && !sealed_trees.contains(&entry.tree.digest) {
-            adrift.push(entry.record.id.short());
+            on_unsealed_tree.push(entry.record.id);
         }
     }
-    for (code, ids, what) in [
-        (
-            "untrusted-record",
-            untrusted,
-            "sealed without a trusted signature, so counted only against the candidate",
-        ),
-        (
-            "unsealed-tree",
-            adrift,
-            "a review or claim is about a tree that was never sealed, so it says nothing of the candidate",
-        ),
-        ("ignored-record", ignored, "neither sealed nor signed by a trusted key, so ignored"),
-        (
-            "foreign-record",
-            foreign,
-            "made in another repository, so never counted for the candidate",
-        ),
-    ] {
-        if !ids.is_empty() {
-            notes.warn(code, format!("{what}: {}", few(ids)));
-        }
-    }
+    let warnings = [
+        (&untrusted, WarningKind::UntrustedRecords(&untrusted)),
+        (&on_unsealed_tree, WarningKind::UnsealedTree(&on_unsealed_tree)),
+        (&ignored, WarningKind::IgnoredRecords(&ignored)),
+        (&foreign, WarningKind::ForeignRecords(&foreign)),
+    ];
+    warnings.into_iter().filter(|(ids, _)| !ids.is_empty()).for_each(|(_, kind)| notes.warn(kind));
 }
 
 /// `no-attempt`, where no seal is trusted.
@@ -228,7 +218,8 @@ fn freshness(head: Sealed<'_>, policy: &Policy, request: &Request<'_>, notes: &m
     }
 }
 
-/// Checking again cannot renew a release that is out already.
+/// Adds `--now seal` to a fix where artifacts are named, since a published release cannot be
+/// checked again.
 fn or_look_back(fix: &str, request: &Request<'_>) -> String {
     match request.artifacts.is_empty() {
         true => fix.into(),
@@ -236,8 +227,8 @@ fn or_look_back(fix: &str, request: &Request<'_>) -> String {
     }
 }
 
-/// Why the seal that follows the newest is not trusted, where a signer of the policy may have made
-/// it. That is then the real reason why the sealed tree is an old one.
+/// Why a later seal was refused, such as for an expired certificate. A `subject-mismatch` quotes
+/// it, since that is the real reason why the newest trusted seal is of an old tree.
 pub fn later_doubt<'a>(evidence: &'a Evidence, head: Sealed<'_>) -> Option<&'a str> {
     let seals = evidence.records().filter_map(Sealed::of);
     let mut later = seals.filter(|sealed| sealed.seal.previous.contains(&head.record.id));
@@ -283,8 +274,7 @@ fn repository(head: Sealed<'_>, policy: &Policy, request: &Request<'_>, notes: &
     }
     let Some(first) = pins().next() else { return };
     if head.repository().is_none() {
-        let message = format!("the newest seal names no repository, so it may not be of {first}");
-        notes.warn("unnamed-repository", message);
+        notes.warn(WarningKind::UnnamedRepository { pinned: first });
     }
     let named = head.repository().unwrap_or(first);
     if let Some(wanted) = pins().find(|wanted| *wanted != named) {

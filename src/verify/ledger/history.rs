@@ -1,82 +1,27 @@
-//! The history: the newest seal and all that it reaches (`spec/verification.md`, §1). The later
-//! rules see records only as its entries, whose signatures are those that count.
+//! The history: the newest seal and all that it reaches (`spec/verification.md`, §1). Building it
+//! settles, once, which records are trusted, sealed and excused. The rules get nothing else.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::authenticate::Signed;
-use super::order::{Moment, earliest};
-use super::record::{Evidence, Record};
+use super::entry::{Attestation, Entry, Excusal, SealEntry, Sealed};
+use super::order::earliest;
+use super::record::{Content, Evidence, Record};
+use super::resolutions::excusals;
 use crate::format::predicate::{Base, Seal};
-use crate::format::{Body, RecordId, Repository, Time, Tree};
-use crate::policy::{Policy, SignerId};
+use crate::format::{RecordId, Repository, Time};
+use crate::policy::Policy;
 
-/// A seal, with the record that carries it.
-#[derive(Clone, Copy)]
-pub struct Sealed<'a> {
-    pub record: &'a Record,
-    pub tree: &'a Tree,
-    pub seal: &'a Seal,
-}
-
-impl<'a> Sealed<'a> {
-    pub fn of(record: &'a Record) -> Option<Self> {
-        Some(Self { record, tree: record.attestry()?.0, seal: record.seal()? })
-    }
-
-    pub fn order(&self) -> (u32, RecordId) {
-        (self.seal.attempt, self.record.id)
-    }
-
-    pub fn repository(&self) -> Option<&'a Repository> {
-        self.seal.meta.repository.as_ref().or(self.seal.repository.as_ref())
-    }
-}
-
-/// A record other than a seal.
-pub struct Entry<'a> {
-    pub record: &'a Record,
-    pub tree: &'a Tree,
-    pub body: &'a Body,
-    /// The first seal that lists it.
-    pub sealed: Option<Sealed<'a>>,
-    /// Its trusted signatures. A record of another repository has none.
-    pub signatures: Cow<'a, [Signed]>,
-    /// The earliest trusted timestamp on it, or on a seal that reaches it.
-    pub existed: Option<Time>,
-}
-
-impl<'a> Entry<'a> {
-    pub fn attempt(&self) -> Option<u32> {
-        self.sealed.map(|sealed| sealed.seal.attempt)
-    }
-
-    pub fn moment(&self) -> Moment<'a> {
-        Moment::new(self.record.id, self.body.meta(), self.attempt())
-    }
-
-    pub fn is_trusted(&self) -> bool {
-        !self.signatures.is_empty()
-    }
-
-    pub fn is_signed_by(&self, signers: &[SignerId]) -> bool {
-        self.signatures.iter().any(|signed| signers.contains(&signed.signer))
-    }
-
-    pub fn signer_names(&self, policy: &Policy) -> Vec<String> {
-        policy.names(self.signatures.iter().map(|signed| signed.signer))
-    }
-}
-
-/// The records that the rules look at.
+/// The settled evidence, as of one instant.
 pub struct History<'a> {
-    policy: &'a Policy,
     /// The trusted seals that no other reaches, oldest first. A whole chain has one.
     pub heads: Vec<Sealed<'a>>,
     /// Oldest first.
-    pub seals: Vec<Sealed<'a>>,
+    pub seals: Vec<SealEntry<'a>>,
     /// By the time that each states, then by id.
     pub entries: Vec<Entry<'a>>,
+    /// Every one in the bundle, by id.
+    pub attestations: Vec<Attestation<'a>>,
     /// The repository that the evidence is for, where that is known.
     pub repository: Option<&'a Repository>,
 }
@@ -98,7 +43,7 @@ pub fn stamped(record: &Record) -> Option<Time> {
     record.signatures.iter().filter_map(|signed| signed.stamped).min()
 }
 
-/// Those of `seals` that no other of them reaches or leaves out, oldest first.
+/// The newest of `seals`, oldest first: those that no other one reaches or lists in `leftOut`.
 fn heads<'a>(evidence: &Evidence, mut seals: Vec<Sealed<'a>>) -> Vec<Sealed<'a>> {
     let reached = ancestors(evidence, &seals);
     seals.retain(|sealed| !reached.contains(&sealed.record.id));
@@ -115,12 +60,14 @@ fn heads<'a>(evidence: &Evidence, mut seals: Vec<Sealed<'a>>) -> Vec<Sealed<'a>>
 }
 
 impl<'a> History<'a> {
-    /// What the trusted seals reach. Where the caller `pinned` a repository, the seals of others
-    /// are passed over, unless there are only those.
+    /// The history that a verdict rests on: all that the trusted seals reach. If the caller
+    /// `pinned` a repository, the seals of other repositories are ignored, unless there are no
+    /// others.
     pub fn sealed(
         evidence: &'a Evidence,
         policy: &'a Policy,
         pinned: Option<&'a Repository>,
+        now: Time,
     ) -> Self {
         let every: Vec<_> = evidence.records().filter_map(Sealed::of).collect();
         let all = || every.iter().copied();
@@ -133,33 +80,49 @@ impl<'a> History<'a> {
         let earlier = all().filter(|sealed| reached.contains(&sealed.record.id));
         let seals = earlier.chain(heads.iter().copied()).collect();
         let repository = pinned.or_else(|| heads.last()?.repository());
-        let mut history = Self::of(evidence, policy, seals, repository);
-        history.entries.retain(|entry| entry.sealed.is_some());
-        Self { heads, ..history }
+        let is_sealed = |entry: &Entry<'_>| entry.sealed.is_some();
+        Self { heads, ..Self::settle(evidence, policy, seals, repository, now, is_sealed) }
     }
 
-    /// Every record but those of other repositories, whoever signed it and whether or not it is
-    /// sealed. No verdict rests on this.
+    /// Every record of the repository, sealed or not. It serves the trail, the recorder and the
+    /// approval of an amendment (§10).
     pub fn everything(
         evidence: &'a Evidence,
         policy: &'a Policy,
         repository: Option<&'a Repository>,
+        now: Time,
     ) -> Self {
         let ours = evidence.records().filter(|record| !record.is_foreign(repository));
         let seals = ours.filter_map(Sealed::of).collect();
-        let mut history = Self::of(evidence, policy, seals, repository);
-        history.entries.retain(|entry| !entry.record.is_foreign(repository));
-        history
+        let is_ours = |entry: &Entry<'_>| !entry.record.is_foreign(repository);
+        Self::settle(evidence, policy, seals, repository, now, is_ours)
     }
 
-    fn of(
+    /// The history of `seals`, and of the other records that `is_included` picks.
+    fn settle(
         evidence: &'a Evidence,
         policy: &'a Policy,
         mut seals: Vec<Sealed<'a>>,
         repository: Option<&'a Repository>,
+        now: Time,
+        is_included: impl Fn(&Entry<'_>) -> bool,
     ) -> Self {
         seals.sort_by_key(Sealed::order);
-        // Newest first: a timestamp is handed down the chain, and the oldest seal is noted last.
+        let trusted_signatures = |record: &'a Record| match record.is_foreign(repository) {
+            true => Cow::default(),
+            false if record.trusted(policy).count() == record.signatures.len() => {
+                Cow::Borrowed(&record.signatures[..])
+            }
+            false => record.trusted(policy).copied().collect(),
+        };
+        let settled = |sealed: Sealed<'a>| SealEntry {
+            sealed,
+            is_trusted: !trusted_signatures(sealed.record).is_empty(),
+        };
+        let seals: Vec<_> = seals.into_iter().map(settled).collect();
+
+        // Newest first, so that a seal's timestamp passes down to all that it reaches, and a record
+        // that several seals list ends up with the oldest.
         let (mut listed_by, mut existed) = (HashMap::new(), HashMap::new());
         for sealed in seals.iter().rev() {
             listed_by.extend(sealed.seal.records.iter().map(|id| (*id, *sealed)));
@@ -173,23 +136,39 @@ impl<'a> History<'a> {
         let mut entries = Vec::with_capacity(evidence.records().len());
         for record in evidence.records().filter(|record| record.seal().is_none()) {
             let Some((tree, body)) = record.attestry() else { continue };
+            let signatures = trusted_signatures(record);
             entries.push(Entry {
                 record,
                 tree,
                 body,
                 sealed: listed_by.get(&record.id).copied(),
-                signatures: match record.is_foreign(repository) {
-                    true => Cow::default(),
-                    false if record.trusted(policy).count() == record.signatures.len() => {
-                        Cow::Borrowed(&record.signatures)
-                    }
-                    false => record.trusted(policy).copied().collect(),
-                },
+                is_trusted: !signatures.is_empty(),
+                signatures,
+                excusal: Excusal::None,
                 existed: earliest(existed.get(&record.id).copied(), stamped(record)),
             });
         }
+        entries.retain(is_included);
         entries.sort_by_cached_key(|entry| (entry.body.meta().time, entry.record.id));
-        Self { policy, heads: Vec::new(), seals, entries, repository }
+        let excusals = excusals(&entries, now);
+        let excusal = |id: RecordId| excusals.get(&id.0).copied().unwrap_or_default();
+        entries.iter_mut().for_each(|entry| entry.excusal = excusal(entry.record.id));
+
+        let sealed: HashSet<_> =
+            seals.iter().flat_map(|sealed| &sealed.seal.attestations).collect();
+        let attestations = evidence.records().filter_map(|record| {
+            let Content::Attestation { subject, unmet, .. } = &record.content else { return None };
+            Some(Attestation {
+                id: record.id,
+                subjects: subject,
+                unmet,
+                signers: record.trusted(policy).map(|signed| signed.signer).collect(),
+                doubt: record.doubt.as_deref(),
+                is_sealed: sealed.contains(&record.id),
+                excusal: excusal(record.id),
+            })
+        });
+        Self { heads: Vec::new(), attestations: attestations.collect(), seals, entries, repository }
     }
 
     /// The newest seal.
@@ -206,10 +185,5 @@ impl<'a> History<'a> {
     pub fn has_no_commit(&self) -> bool {
         self.head().is_some_and(|head| head.seal.no_history)
             && self.seals.iter().all(|sealed| sealed.seal.base.is_none())
-    }
-
-    /// Whether what an earlier seal says may be believed in the candidate's favour.
-    pub fn trusts(&self, sealed: Sealed<'_>) -> bool {
-        sealed.record.is_trusted(self.policy) && !sealed.record.is_foreign(self.repository)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod authenticate;
 pub mod chain;
+pub mod entry;
 pub mod history;
 pub mod ids;
 pub mod order;

@@ -18,8 +18,8 @@ pub fn earliest(one: Option<Time>, other: Option<Time>) -> Option<Time> {
     one.into_iter().chain(other).min()
 }
 
-/// Why a record that states the time `stated` is not fresh, if it is not. It cannot be younger
-/// than a trusted timestamp shows it to be: `existed`.
+/// Why a record is not fresh, if it is not. Its age runs from the time that it states, or from
+/// `existed`, its earliest trusted timestamp, if that is earlier.
 pub fn staleness(
     stated: Time,
     existed: Option<Time>,
@@ -34,7 +34,7 @@ pub fn staleness(
     Some(format!("is from {}, older than the {max} that the policy allows", time.rounded()))
 }
 
-/// Where a record stands in the history.
+/// What orders a record against others: its time, its attempt, and the records that it has seen.
 #[derive(Clone, Copy)]
 pub struct Moment<'a> {
     id: RecordId,
@@ -53,13 +53,14 @@ impl<'a> Moment<'a> {
         self.seen.is_some_and(|seen| seen.contains(&other.id))
     }
 
-    /// Clocks differ, so a stated time counts only where nothing firmer contradicts it.
+    /// Whether it came after `other`. Clocks differ, so `seen` and the attempt outrank stated
+    /// times.
     pub fn follows(self, other: Self) -> bool {
         let by_clock = self.time > other.time && self.attempt >= other.attempt;
         self.has_seen(other) || (by_clock && !other.has_seen(self))
     }
 
-    /// The same, but a record that says what it has seen follows nothing else.
+    /// Like [`Self::follows`], but a record that has `seen` follows only the records listed there.
     pub fn knowingly_follows(self, other: Self) -> bool {
         if self.seen.is_some() { self.has_seen(other) } else { self.follows(other) }
     }

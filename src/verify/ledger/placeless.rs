@@ -1,10 +1,11 @@
-//! §7, Findings without a place. A dependency scanner puts every result on the same line, so an id
-//! says only that a finding is the first or the second there. A resolution of such a finding holds
-//! for what its signer saw under that id, which the title tells.
+//! §7: matches resolutions to the findings that have no place. A dependency scanner puts every
+//! result on one line of a lock file, so a finding's id says only that it is the first or the
+//! second there. A new advisory can take the id of a waived one. To keep the waiver from passing to
+//! it, a resolution holds only for the title that its signer saw under that id.
 
 use std::collections::HashMap;
 
-use super::history::{Entry, History};
+use super::entry::Entry;
 use super::ids::scan_finding_id;
 use crate::format::predicate::Resolution;
 use crate::format::{Body, Digest, RecordId};
@@ -15,7 +16,7 @@ pub type Naming<'a> = Vec<(&'a Entry<'a>, &'a Resolution)>;
 /// What a finding is about: its check, rule, path, content and title, and how many such precede it.
 type Matter<'a> = ((&'a str, &'a str, &'a str, Digest, &'a str), u32);
 
-/// A run reported this id, and meant this by it.
+/// A finding without a place, as one run reported it.
 struct Sighting<'a> {
     run: &'a Entry<'a>,
     id: Digest,
@@ -25,17 +26,17 @@ struct Sighting<'a> {
 /// The resolutions that hold for each finding without a place, by its run and id. One that no
 /// resolution names or holds for is left out.
 pub fn resolutions<'a>(
-    history: &'a History<'a>,
+    entries: &'a [Entry<'a>],
     by_target: &HashMap<Digest, Naming<'a>>,
 ) -> HashMap<(RecordId, Digest), Naming<'a>> {
-    let runs = history.entries.iter().filter(|_| !by_target.is_empty());
+    let runs = entries.iter().filter(|_| !by_target.is_empty());
     let all: Vec<_> = runs.flat_map(sightings).collect();
     let mut named: HashMap<Digest, Vec<&Sighting<'_>>> = HashMap::new();
     for sighting in all.iter().filter(|sighting| by_target.contains_key(&sighting.id)) {
         named.entry(sighting.id).or_default().push(sighting);
     }
     let mut by_matter: HashMap<Matter<'_>, Naming<'_>> = HashMap::new();
-    for entry in &history.entries {
+    for entry in entries {
         let Body::Resolution(resolution) = entry.body else { continue };
         let Some(sightings) = named.get(&resolution.target) else { continue };
         for matter in meant(entry, sightings) {
@@ -66,14 +67,15 @@ fn sightings<'a>(run: &'a Entry<'a>) -> Vec<Sighting<'a>> {
     all
 }
 
-/// What the signer of `resolution` saw under its target, of `sightings`, which are oldest first.
-/// The runs are picked whoever signed them, so spoiling a signature cannot move the choice.
+/// The findings that the signer of `resolution` saw under its target. `sightings` are oldest first.
+/// Runs are picked before their signatures are looked at, so that removing a signature cannot move
+/// the waiver to another finding.
 fn meant<'a>(resolution: &Entry<'_>, sightings: &[&Sighting<'a>]) -> Vec<Matter<'a>> {
     let attempt = |entry: &Entry<'_>| entry.attempt().unwrap_or(u32::MAX);
     let first = sightings.iter().map(|seen| attempt(seen.run)).min().unwrap_or_default();
     let mut known = sightings.to_vec();
     known.retain(|seen| attempt(seen.run) <= attempt(resolution).max(first));
-    // A planted run can add to these, but not hide the real one. So their agreement is enough.
+    // A forger can add a run but cannot hide the real one, so if all runs agree they are right.
     if known.windows(2).all(|pair| pair[0].matter == pair[1].matter) {
         return Vec::from_iter(known.first().map(|seen| seen.matter));
     }
@@ -88,5 +90,5 @@ fn meant<'a>(resolution: &Entry<'_>, sightings: &[&Sighting<'a>]) -> Vec<Matter<
     if picked.is_empty() {
         picked.extend(known.iter().filter(|seen| attempt(seen.run) == first));
     }
-    picked.iter().filter(|seen| seen.run.is_trusted()).map(|seen| seen.matter).collect()
+    picked.iter().filter(|seen| seen.run.is_trusted).map(|seen| seen.matter).collect()
 }

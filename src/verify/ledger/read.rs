@@ -154,7 +154,7 @@ impl Examiner<'_> {
         self.record(line, envelope, None)
     }
 
-    /// If it is a run or a seal, and is signed under an `unknown` key id, no key is tried on it.
+    /// Reads one record. A run or a seal with an `unknown` key id is left unsearched, to save time.
     fn record(&self, line: usize, envelope: &Envelope, unknown: Option<Digest>) -> Result<Record> {
         let statement = Statement::read(envelope)?;
         let is_history = [Check::TYPE, Seal::TYPE].contains(&statement.predicate_type.as_str());

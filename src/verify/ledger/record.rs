@@ -1,5 +1,5 @@
-//! A bundle after its signatures were checked. The rules see records only in this form, so none
-//! can mistake a claimed signer for a real one.
+//! A bundle's records, each with the signers whose signatures were verified. `History` then settles
+//! which of them are trusted, sealed and excused.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -60,7 +60,7 @@ pub struct Record {
     /// Whom the Sigstore certificates of those signatures name.
     #[serde(skip)]
     pub(in crate::verify) holders: Vec<(SignerId, Holder)>,
-    /// Signatures that count for nothing unless [`Evidence::settle`] says so.
+    /// Sigstore signatures that count only if [`Evidence::settle`] finds their commit in a seal.
     #[serde(skip)]
     pub(in crate::verify) waiting: Vec<(Signed, Holder)>,
     /// The digest of the `keyid` of each signature that no key was tried on yet.

@@ -2,23 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::history::{Entry, History};
+use super::entry::{Entry, Excusal};
 use super::placeless::{self, Naming};
 use crate::format::predicate::{Disposition, Resolution};
 use crate::format::{Body, Digest, RecordId, Time};
 use crate::policy::{Policy, Role};
 use crate::verify::verdict::{Closure, Finding};
-
-/// What the history's excusals make of a run or a review.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Excusal {
-    None,
-    /// One names it, but is untrusted or has ended. The record counts against the candidate and
-    /// never for it, or taking a signature off the excusal would help.
-    Void,
-    /// It is left out.
-    InForce,
-}
 
 /// The history's resolutions by their target, oldest first.
 pub struct Resolutions<'a> {
@@ -27,22 +16,42 @@ pub struct Resolutions<'a> {
     now: Time,
 }
 
+/// The excusal of each record that one names, by the record's id.
+pub(super) fn excusals(entries: &[Entry<'_>], now: Time) -> HashMap<Digest, Excusal> {
+    let (all, mut excusals) = (Resolutions::by_target(entries, now), HashMap::new());
+    // Newest first: that one is most likely in force, and then the others are not looked at.
+    for (entry, resolution) in all.by_target.values().flat_map(|naming| naming.iter().rev()) {
+        if resolution.disposition == Disposition::Excused {
+            let excusal = excusals.entry(resolution.target).or_insert(Excusal::Void);
+            if *excusal == Excusal::Void && all.void(entry, resolution).is_none() {
+                *excusal = Excusal::InForce;
+            }
+        }
+    }
+    excusals
+}
+
 impl<'a> Resolutions<'a> {
-    pub fn of(history: &'a History<'a>, now: Time) -> Self {
+    pub fn of(entries: &'a [Entry<'a>], now: Time) -> Self {
+        let all = Self::by_target(entries, now);
+        Self { placeless: placeless::resolutions(entries, &all.by_target), ..all }
+    }
+
+    fn by_target(entries: &'a [Entry<'a>], now: Time) -> Self {
         let mut by_target: HashMap<_, Vec<_>> = HashMap::new();
-        for entry in &history.entries {
+        for entry in entries {
             if let Body::Resolution(resolution) = entry.body {
                 by_target.entry(resolution.target).or_default().push((entry, &**resolution));
             }
         }
-        Self { placeless: placeless::resolutions(history, &by_target), by_target, now }
+        Self { by_target, placeless: HashMap::new(), now }
     }
 
-    pub fn naming(&self, target: Digest) -> &[(&'a Entry<'a>, &'a Resolution)] {
+    fn naming(&self, target: Digest) -> &[(&'a Entry<'a>, &'a Resolution)] {
         self.by_target.get(&target).map_or(&[], Vec::as_slice)
     }
 
-    /// Those that are about a finding. For one without a place, they need not be those with its id.
+    /// The resolutions of a finding. If it has no place, they may name another id than its own.
     pub fn about(&self, finding: &Finding) -> &[(&'a Entry<'a>, &'a Resolution)] {
         let held = self.placeless.get(&(finding.record, finding.id));
         held.map_or_else(|| self.naming(finding.id), Vec::as_slice)
@@ -50,14 +59,15 @@ impl<'a> Resolutions<'a> {
 
     /// Why a resolution has no force, whatever it is about.
     pub fn void(&self, entry: &Entry<'_>, resolution: &Resolution) -> Option<String> {
-        if !entry.is_trusted() {
+        if !entry.is_trusted {
             return Some("no signer with the resolve role signed its resolution here".into());
         }
         self.ended(entry, resolution.target, resolution.disposition)
     }
 
-    /// Why what `entry` says of `target` has ended: by its own date, or by that of a resolution
-    /// which repeated it. That one needs no trusted signature, since it only takes away.
+    /// Why the resolution or note in `entry` has ended: its own `until` has passed, or that of a
+    /// later resolution of `target`. The later one need not be trusted, since ending a waiver
+    /// cannot help the candidate.
     pub fn ended(&self, entry: &Entry<'_>, target: Digest, how: Disposition) -> Option<String> {
         for (other, resolution) in self.naming(target).iter().rev() {
             if let Some(until) = resolution.until
@@ -69,19 +79,6 @@ impl<'a> Resolutions<'a> {
             }
         }
         None
-    }
-
-    pub fn excusal(&self, record: RecordId) -> Excusal {
-        let mut excusal = Excusal::None;
-        for (entry, resolution) in self.naming(record.0).iter().rev() {
-            if resolution.disposition == Disposition::Excused {
-                if self.void(entry, resolution).is_none() {
-                    return Excusal::InForce;
-                }
-                excusal = Excusal::Void;
-            }
-        }
-        excusal
     }
 }
 

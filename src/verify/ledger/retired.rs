@@ -1,4 +1,4 @@
-//! §1, Retired signers: what one signed before it was retired still counts, and nothing later does.
+//! §1, Retired signers: drops the signatures that a signer made after its retirement.
 
 use std::collections::HashMap;
 
@@ -7,8 +7,8 @@ use super::record::{Evidence, Record};
 use crate::format::{RecordId, Time};
 use crate::policy::Policy;
 
-/// Drops the signatures that were made too late. `sealed` is when the record is known to have been
-/// there; a signature's own trusted timestamp goes before that.
+/// Drops the signatures that date from their signer's retirement or later. A signature's date is
+/// its trusted timestamp, or else `sealed`, the time when the record was first sealed.
 fn retire(record: &mut Record, sealed: Time, policy: &Policy) {
     let retirement = |signed: &Signed| {
         policy
@@ -31,7 +31,8 @@ fn retire(record: &mut Record, sealed: Time, policy: &Policy) {
 }
 
 impl Evidence {
-    /// Finishes reading: it decides the signatures that rest on other records.
+    /// Decides the signatures whose validity depends on a seal: those of retired signers, and those
+    /// under `same_commit`. Call it once every line is read.
     pub fn settle(&mut self, policy: &Policy, now: Time) {
         if policy.signers.iter().any(|signer| signer.retired.is_some()) {
             self.retire(policy, now);

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::history::Sealed;
+use super::entry::Sealed;
 use super::record::{Content, Evidence, Record};
 use crate::format::Repository;
 use crate::policy::Policy;

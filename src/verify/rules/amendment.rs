@@ -10,9 +10,9 @@ use crate::verify::runs::context::{Candidate, Context, Pinned};
 use crate::verify::verdict::ConcernKind;
 use crate::verify::verdict::builder::Notes;
 
-/// Whether `old`, under which `evidence` was read, lets its reviewers make these `changes`, and
-/// they did. Its sealers are not asked, since the change may be there to replace them. So every
-/// objection in the bundle counts, sealed or not.
+/// Whether the `old` policy allows these `changes` and its reviewers approved them. `evidence` must
+/// have been read under `old`. Seals are not required, since the change may replace the sealer, so
+/// every objection in the bundle counts.
 pub fn is_approved(
     evidence: &Evidence,
     old: &Policy,
@@ -25,7 +25,7 @@ pub fn is_approved(
     let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(is_barred)) else {
         return false;
     };
-    let history = History::everything(evidence, old, request.repository(old));
+    let history = History::everything(evidence, old, request.repository(old), request.now);
     let base = Some(Pinned::new(base, changes, false).into());
     let context =
         Context::new(old, &history, request.now, Candidate { base, ..Candidate::of(tree) });

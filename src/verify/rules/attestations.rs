@@ -1,18 +1,18 @@
 //! §6, Attestations: those of third parties that the policy requires.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::checks::Judged;
 use crate::format::predicate::Disposition;
 use crate::format::text::few;
 use crate::format::{CommitId, Digest, RecordId, Subject, TreePath};
 use crate::policy::AttestationRule;
-use crate::verify::ledger::record::{Content, Evidence, Record};
-use crate::verify::ledger::resolutions::{Excusal, how_to_resolve};
+use crate::verify::ledger::entry::{Attestation, Excusal};
+use crate::verify::ledger::resolutions::how_to_resolve;
 use crate::verify::request::{Named, Request};
 use crate::verify::runs::context::Context;
 use crate::verify::verdict::builder::Notes;
-use crate::verify::verdict::{Code, Problem, Requirement, Status, Witness};
+use crate::verify::verdict::{Code, Problem, Requirement, Status, WarningKind, Witness};
 
 /// Everything by which an attestation can name the candidate.
 #[derive(Clone)]
@@ -31,7 +31,6 @@ impl Names<'_> {
 
 pub fn judge(
     context: &Context<'_>,
-    evidence: &Evidence,
     request: &Request<'_>,
     checks: &[&Judged<'_>],
     notes: &mut Notes,
@@ -59,14 +58,14 @@ pub fn judge(
         let all = context.policy.attestations.iter();
         all.map(|rule| Rule { rule, names, each: each(rule, &products, request) }).collect()
     };
-    // Committing the same tree again does not shed what was said of its earlier commits.
+    // A failed attestation of an earlier commit of this tree still refuses it.
     let mut with_former = names.clone();
     let seals = context.history.seals.iter().filter(|one| context.is_candidate(one.tree.digest));
     with_former.commits.extend(seals.filter_map(|sealed| sealed.tree.commit.as_ref()));
-    let failures = failures(&rules(&with_former), context, evidence);
+    let failures = failures(&rules(&with_former), context);
     let refusing = failures.iter().map(|failure| failure.record).collect();
     let mut requirements: Vec<_> =
-        rules(&names).iter().map(|rule| rule.judge(context, evidence, &refusing, notes)).collect();
+        rules(&names).iter().map(|rule| rule.judge(context, &refusing, notes)).collect();
     for Failure { rule, problem, .. } in failures {
         let requirement = &mut requirements[rule];
         (requirement.status, requirement.met) = (Status::Failed, false);
@@ -118,17 +117,15 @@ impl Rule<'_> {
         }
     }
 
-    /// The subjects of an attestation of this rule's type, and the expectations that it fails.
-    fn read<'r>(&self, record: &'r Record) -> Option<(&'r [Subject], &'r [String])> {
-        let Content::Attestation { subject, unmet, .. } = &record.content else { return None };
-        Some((subject, &unmet.iter().find(|(name, _)| *name == self.rule.name)?.1))
+    /// The expectations that an attestation fails; `None` if it is not of this rule's type.
+    fn unmet<'r>(&self, attestation: &Attestation<'r>) -> Option<&'r [String]> {
+        Some(&attestation.unmet.iter().find(|(name, _)| *name == self.rule.name)?.1)
     }
 
     /// `missing-attestation`. Those that are `refusing` have a problem of their own.
     fn judge(
         &self,
         context: &Context<'_>,
-        evidence: &Evidence,
         refusing: &HashSet<RecordId>,
         notes: &mut Notes,
     ) -> Requirement {
@@ -143,21 +140,21 @@ impl Rule<'_> {
             Requirement::new(self.id(), format!("{signers} attested {predicate_type} for {what}"));
         let [mut reasons, mut unmet_by, mut outweighed] = [const { Vec::new() }; 3];
         let mut lacking = self.each.clone().unwrap_or_default();
-        for record in evidence.records() {
-            let Some((subjects, unmet)) = self.read(record) else { continue };
-            let id = record.id.short();
-            if !record.is_signed_by(&self.rule.signers) {
-                let doubt = record.doubt.as_ref().map(|doubt| format!(" ({doubt})"));
+        for attestation in &context.history.attestations {
+            let Some(unmet) = self.unmet(attestation) else { continue };
+            let (id, subjects) = (attestation.id.short(), attestation.subjects);
+            if !attestation.signers.iter().any(|signer| self.rule.signers.contains(signer)) {
+                let doubt = attestation.doubt.map(|doubt| format!(" ({doubt})"));
                 reasons
                     .push(format!("{id} is not signed by {signers}{}", doubt.unwrap_or_default()));
             } else if !self.covers(subjects) {
                 reasons.push(format!("{id} is about something else"));
             } else if !unmet.is_empty() {
                 let reason = format!("{id} does not meet `{}`", unmet.join("`, `"));
-                outweighed.extend((!refusing.contains(&record.id)).then(|| reason.clone()));
+                outweighed.extend((!refusing.contains(&attestation.id)).then(|| reason.clone()));
                 unmet_by.push(reason);
             } else {
-                requirement.evidence.push(record.id);
+                requirement.evidence.push(attestation.id);
                 lacking.retain(|product| !names(subjects, product));
             }
         }
@@ -182,7 +179,7 @@ impl Rule<'_> {
                 fix,
             ));
         } else if !outweighed.is_empty() {
-            notes.warn("unmet-attestation", format!("attestation `{name}`: {}", few(&outweighed)));
+            notes.warn(WarningKind::UnmetAttestation { rule: name, reasons: &outweighed });
         }
         let mut requirement = notes.settle(requirement, problems);
         if !requirement.met && !unmet_by.is_empty() {
@@ -201,21 +198,21 @@ struct Failure {
 
 /// `attestation-failed`. Only a sealed attestation can refuse, since any other could simply be
 /// deleted.
-fn failures(rules: &[Rule<'_>], context: &Context<'_>, evidence: &Evidence) -> Vec<Failure> {
+fn failures(rules: &[Rule<'_>], context: &Context<'_>) -> Vec<Failure> {
     let mut failures = Vec::new();
-    let sealed: BTreeSet<_> =
-        context.history.seals.iter().flat_map(|sealed| &sealed.seal.attestations).collect();
-    for record in sealed.into_iter().filter_map(|id| evidence.get(id)) {
-        let read = rules.iter().enumerate().filter_map(|(at, rule)| Some((at, rule.read(record)?)));
+    for attestation in &context.history.attestations {
+        let unmet =
+            rules.iter().enumerate().filter_map(|(at, rule)| Some((at, rule.unmet(attestation)?)));
         let covering: Vec<_> =
-            read.filter(|(at, (subjects, _))| rules[*at].covers(subjects)).collect();
-        let Some((at, (_, unmet))) = covering.first() else { continue };
-        if covering.iter().any(|(_, (_, unmet))| unmet.is_empty())
-            || context.resolutions.excusal(record.id) == Excusal::InForce
+            unmet.filter(|(at, _)| rules[*at].covers(attestation.subjects)).collect();
+        let Some((at, unmet)) = covering.first() else { continue };
+        if !attestation.is_sealed
+            || attestation.excusal == Excusal::InForce
+            || covering.iter().any(|(_, unmet)| unmet.is_empty())
         {
             continue;
         }
-        let id = record.id.short();
+        let id = attestation.id.short();
         let message = format!(
             "attestation `{}`: {id} does not meet `{}`",
             rules[*at].rule.name,
@@ -226,7 +223,7 @@ fn failures(rules: &[Rule<'_>], context: &Context<'_>, evidence: &Evidence) -> V
             how_to_resolve(&id, Disposition::Excused, context.policy)
         );
         let problem = Problem::new(Code::AttestationFailed, message, fix);
-        failures.push(Failure { record: record.id, rule: *at, problem });
+        failures.push(Failure { record: attestation.id, rule: *at, problem });
     }
     failures
 }
@@ -235,17 +232,18 @@ fn failures(rules: &[Rule<'_>], context: &Context<'_>, evidence: &Evidence) -> V
 pub fn of_artifact(
     digest: Digest,
     requirements: &[Requirement],
-    evidence: &Evidence,
+    context: &Context<'_>,
 ) -> Vec<Witness> {
+    let is_named = |attestation: &&Attestation<'_>| {
+        attestation.subjects.iter().any(|subject| subject.sha256() == Some(digest))
+    };
+    let naming: HashSet<_> =
+        context.history.attestations.iter().filter(is_named).map(|it| it.id).collect();
     let mut witnesses = Vec::new();
-    for requirement in requirements {
-        for record in requirement.evidence.iter().filter_map(|id| evidence.get(id)) {
-            if let Content::Attestation { subject, .. } = &record.content
-                && subject.iter().any(|subject| subject.sha256() == Some(digest))
-            {
-                witnesses.push(Witness { requirement: requirement.id.clone(), record: record.id });
-            }
-        }
+    for Requirement { id, evidence, .. } in requirements {
+        let records = evidence.iter().filter(|record| naming.contains(record));
+        witnesses
+            .extend(records.map(|record| Witness { requirement: id.clone(), record: *record }));
     }
     witnesses
 }

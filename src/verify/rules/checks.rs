@@ -14,7 +14,8 @@ use crate::verify::runs::result::Run;
 use crate::verify::runs::status::Runs;
 use crate::verify::verdict::builder::Notes;
 use crate::verify::verdict::{
-    Code, ConcernKind, NO_SANDBOX, Outcome, Problem, Requirement, RunResult, Status,
+    Code, ConcernKind, NO_SANDBOX, Outcome, Problem, Requirement, RunResult, Status, Warning,
+    WarningKind,
 };
 
 /// One requirement of a check, with what its status rests on.
@@ -26,7 +27,7 @@ pub struct Judged<'a> {
     /// The runs whose git-ignored paths are held against the candidate.
     pub doubtful: Vec<&'a Run<'a>>,
     problems: Vec<Problem>,
-    warnings: Vec<(&'static str, String)>,
+    warnings: Vec<Warning>,
 }
 
 impl<'a> Judged<'a> {
@@ -42,9 +43,8 @@ impl<'a> Judged<'a> {
             notes.file(&self.requirement, self.problems.clone());
         }
         self.runs.concerns(notes);
-        for (code, message) in &self.warnings {
-            notes.warn(code, format!("{}: {message}", self.requirement.id));
-        }
+        let id = &self.requirement.id;
+        notes.warnings.extend(self.warnings.iter().map(|warning| warning.clone().about(id)));
     }
 }
 
@@ -149,8 +149,9 @@ impl<'a> Runs<'a> {
         })
     }
 
-    /// One run that saw only what is allowed is enough: an earlier one must not spoil the tree for
-    /// good. Until there is one, whoever signed the others does not matter.
+    /// The runs whose git-ignored paths are held against the candidate. There are none once a
+    /// counting run saw only allowed paths, so that deleting a stray file and running again is
+    /// enough. Until then, untrusted runs count too.
     fn doubtful(&self, counting: &[&'a Run<'a>]) -> Vec<&'a Run<'a>> {
         match self.context.policy.allow_ignored() {
             Some(allowed) if !counting.iter().any(|run| run.saw_only(allowed)) => self.here.clone(),
@@ -211,46 +212,37 @@ impl<'a> Runs<'a> {
         })
     }
 
-    fn warnings(&self) -> Vec<(&'static str, String)> {
+    fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         let restored: BTreeSet<_> =
             self.here.iter().flat_map(|run| &run.check.restored.items).collect();
         if !restored.is_empty() {
-            let message = format!("changed and put back during the run: {}", few(restored));
-            warnings.push(("restored-file", message));
+            warnings.push(WarningKind::RestoredFiles(Vec::from_iter(restored)));
         }
         let excused = self.excused().filter(|run| self.context.applies(run) || run.check.baseline);
-        let excused = few(excused.map(|run| run.id().short()));
+        let excused: Vec<_> = excused.map(|run| run.id()).collect();
         if !excused.is_empty() {
-            warnings.push(("excused-run", format!("excused, and left out: run {excused}")));
+            warnings.push(WarningKind::ExcusedRuns(excused));
         }
         let scans = self.here.iter().filter_map(|run| run.check.scan.as_ref());
         let doubts: BTreeSet<_> = scans.flat_map(|scan| &scan.warnings).collect();
-        warnings.extend(doubts.into_iter().map(|doubt| ("unknown-level", clip(doubt, 400))));
+        warnings.extend(doubts.into_iter().map(|reported| WarningKind::UnknownLevel { reported }));
         let imported =
             || self.here.iter().filter(|run| run.check.imported && run.check.carried.is_none());
         if self.spec.allows(Allowance::Imported) && imported().next().is_some() {
-            let message = "it rests on an imported run, which the signer did not see";
-            warnings.push(("imported-run", message.into()));
+            warnings.push(WarningKind::ImportedRun);
         }
         let runs = self.on(&self.context.base).into_iter().chain(self.here.iter().copied());
         if let Some(detour) = runs.filter_map(|run| run.check.detour.as_ref()).next() {
-            let message = format!(
-                "a run may have used code or dependencies that are not its own tree's ({}), so on the base it excuses nothing. To install each tree's own, use `setup`",
-                clip(detour, 200)
-            );
-            warnings.push(("editable-install", message));
+            warnings.push(WarningKind::EditableInstall { detour });
         }
         let unended = imported()
             .filter(|run| !run.check.ending.is_its_own() && !run.failed() && !run.is_interrupted());
-        let unended = few(unended.map(|run| run.id().short()));
+        let unended: Vec<_> = unended.map(|run| run.id()).collect();
         if !unended.is_empty() {
-            let message = format!(
-                "the recorder did not see the end of run {unended}, so its result is not known"
-            );
-            warnings.push(("interrupted-run", message));
+            warnings.push(WarningKind::InterruptedRuns(unended));
         }
-        warnings
+        warnings.into_iter().map(Warning::from).collect()
     }
 
     /// `unread-file` (§5, last paragraph).

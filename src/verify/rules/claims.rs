@@ -7,8 +7,7 @@ use crate::format::predicate::{Claim, WorkReport, WorkStatus};
 use crate::format::text::{clip, few};
 use crate::format::{Body, Change, TreePath};
 use crate::policy::Allowance;
-use crate::verify::ledger::history::Entry;
-use crate::verify::ledger::resolutions::Excusal;
+use crate::verify::ledger::entry::Entry;
 use crate::verify::runs::context::Context;
 use crate::verify::runs::result::Run;
 use crate::verify::verdict::builder::Notes;
@@ -21,7 +20,7 @@ pub fn judge(context: &Context<'_>, notes: &mut Notes) -> Option<Requirement> {
     for entry in context.about_candidate() {
         if let Body::Claim(claim) = entry.body {
             standing.push((entry, claim));
-            trusted.extend(entry.is_trusted().then_some(entry));
+            trusted.extend(entry.is_trusted.then_some(entry));
         }
     }
     let required = context.policy.edits.as_ref().is_some_and(|edits| edits.claim);
@@ -60,7 +59,8 @@ fn changes<'a>(context: &Context<'a>) -> Option<&'a [Change]> {
     context.changes().or_else(|| context.history.base()?.changes.whole())
 }
 
-/// What no record speaks to is a concern (§8).
+/// Raises the concern `unsupported-claim` (§8), for a statement that no run confirms or
+/// contradicts.
 fn unsupported(subject: &str, message: String, notes: &mut Notes) {
     notes.concern(ConcernKind::UnsupportedClaim, clip(subject, 120), message);
 }
@@ -100,12 +100,9 @@ fn compare_tests(
 /// Whether a trusted run of a command or check failed, on any tree.
 fn has_failed(context: &Context<'_>, command: &str) -> bool {
     let words = split(command);
-    context.runs.values().flatten().filter(|run| run.failed() && run.entry.is_trusted()).any(
-        |run| {
-            run.check.name == command.trim()
-                || split(&run.check.definition.argv().to_string()) == words
-        },
-    )
+    context.runs.values().flatten().filter(|run| run.failed() && run.entry.is_trusted).any(|run| {
+        run.check.name == command.trim() || split(&run.check.definition.argv().to_string()) == words
+    })
 }
 
 fn compare_figures(claim: &Claim, figures: &Figures, notes: &mut Notes) -> Vec<Problem> {
@@ -248,8 +245,7 @@ impl<'a> TestRuns<'a> {
             let name = run.check.name.as_str();
             let command = split(&run.check.definition.argv().to_string());
             let failure = Some(run).filter(|run| run.failed() && !forgiven.contains(name));
-            let was_seen =
-                run.entry.is_trusted() && run.excusal == Excusal::None && !run.check.imported;
+            let was_seen = run.entry.is_sure() && !run.check.imported;
             let passed = run.passed() && (was_seen || context.supports(run));
             // A name that the policy defines means that definition, and no other command.
             let is_meant = run.defined || context.policy.check(name).is_none();

@@ -10,10 +10,10 @@ use crate::format::predicate::{
 use crate::format::text::clip;
 use crate::format::{Body, Digest};
 use crate::policy::{CheckSpec, Policy, Role};
-use crate::verify::ledger::history::Entry;
+use crate::verify::ledger::entry::{Entry, Excusal};
 use crate::verify::ledger::ids::{review_finding_id, scan_finding_id, test_finding_id};
 use crate::verify::ledger::record::{Evidence, Record};
-use crate::verify::ledger::resolutions::{Excusal, closure, how_to_resolve};
+use crate::verify::ledger::resolutions::{closure, how_to_resolve};
 use crate::verify::runs::context::Context;
 use crate::verify::runs::counterparts::Cases;
 use crate::verify::runs::result::{Run, reports};
@@ -284,7 +284,7 @@ impl Raised<'_> {
         if signers.is_empty() {
             return Err("its note closes nothing, since the reviewer lacks the resolve role".into());
         }
-        if context.resolutions.excusal(entry.record.id) != Excusal::None {
+        if entry.excusal != Excusal::None {
             return Err("its note closes nothing, since an excusal names its review".into());
         }
         let ended = context.resolutions.ended(entry, id, note.disposition);

@@ -1,5 +1,5 @@
-//! §8, Harness: a check that is judged by the rules that the change found, as well as by those that
-//! it leaves. What differs between the two goes to a person.
+//! §8, Harness: catches a change that weakens its own tests. The check is run with the base's tests
+//! as well as the candidate's, and any difference is a concern for a person to review.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use crate::verify::verdict::{Code, ConcernKind, Finding, Problem, Requirement, R
 /// The most tests that a verdict lists as fixed.
 const LISTED: usize = 100;
 
-/// A record states how many cases share a name, and must not exhaust the memory by that.
+/// The most cases of one name that are expanded. A record states that number, and a forged one
+/// could otherwise exhaust the memory.
 const MOST_NAMESAKES: u64 = 10_000;
 
 /// The cases that ran, the failed ones last.
@@ -97,7 +98,8 @@ pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
             );
             notes.concern(ConcernKind::TestRemoved, format!("check:{}", spec.name), message);
         } else {
-            // Mending a broken build is everyday work, and the old harness lists the old tests.
+            // Fixing a base that does not build is normal work. The old-harness run then lists its
+            // tests.
             on_base.extend(site.into_iter().flat_map(|site| runs.on(site)));
         }
     }
@@ -108,7 +110,7 @@ pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     }
     let mut now = runs.here.clone();
     now.retain(|run| run.result != RunResult::Infrastructure);
-    // What is true of the candidate too is no concern, but only its trusted runs can say so.
+    // A failure that the candidate has too is no concern, but only its trusted runs can show that.
     now.retain(|run| runs.unreliable(run).is_none());
     for old in runs.on(site).into_iter().filter(|_| !now.is_empty()) {
         edited_tests(runs, old, &now, &on_base, &removed, notes);
@@ -251,7 +253,7 @@ fn edited_tests(
         .iter()
         .filter(|test| !fail_now.contains(test))
         .for_each(|test| raise(test, "fails"));
-    // After a failure a runner may stop, or leave out a whole module; the failure says enough.
+    // Missing tests are not reported beside a failure, since a runner may stop at the first one.
     if tests.failed.iter().all(|test| fail_now.contains(test)) && old.check.ending.is_its_own() {
         let found = executed(tests);
         for then in on_base.iter().filter_map(|run| run.tests()) {

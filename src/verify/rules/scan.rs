@@ -7,7 +7,7 @@ use crate::format::{Change, ChangeKind, Digest};
 use crate::verify::runs::result::Run;
 use crate::verify::runs::status::Runs;
 
-/// What a finding is, apart from its line. The path is `None` once it is let go, to follow a rename.
+/// What pairs a finding with one of the base. The path is `None` when following a rename.
 type Key<'a> = (&'a str, Digest, Option<&'a str>, Option<&'a str>);
 
 /// A finding without a place is told from the others there only by its title.
@@ -15,8 +15,8 @@ fn key<'a>(found: &'a ScanFinding, path: Option<&'a str>) -> Key<'a> {
     (&found.rule, found.content, path, found.is_placeless().then_some(&found.title))
 }
 
-/// For each of a run's findings in order, whether it is pre-existing. It is by the one reliable run
-/// on the base that accounts for most of them.
+/// Whether each of a run's findings is pre-existing. They are compared with the reliable base run
+/// that matches the most of them.
 pub fn pre_existing(run: &Run<'_>, runs: &Runs<'_>) -> Vec<bool> {
     let found = run.check.scan.as_ref().map_or(&[][..], |scan| &scan.findings);
     let mut best = vec![false; found.len()];

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use crate::format::predicate::Base;
 use crate::format::text::few;
 use crate::format::{Change, Manifest, Subject};
-use crate::verify::ledger::history::Sealed;
+use crate::verify::ledger::entry::Sealed;
 use crate::verify::request::{Named, PinnedBase, Request};
 use crate::verify::runs::base_trees::Compared;
 use crate::verify::verdict::builder::Notes;
@@ -62,7 +62,7 @@ pub fn judge<'a>(
     }
 
     let Some(pinned) = &request.base else { return Known { manifest, changes: None } };
-    // A seal may name any base where none is pinned. The runs that an inferred one asks for decide.
+    // With no pinned base, the seal's base is not compared. An inferred base requires its own runs.
     if pinned.inferred.is_none()
         && let Some(message) = base_mismatch(pinned, head, manifest.is_some())
     {

@@ -8,7 +8,8 @@ use super::result::Run;
 use crate::format::predicate::{Inference, Part};
 use crate::format::{Body, Change, CommitId, Digest, Manifest, Time, TreePath};
 use crate::policy::{CheckSpec, Policy};
-use crate::verify::ledger::history::{Entry, History};
+use crate::verify::ledger::entry::Entry;
+use crate::verify::ledger::history::History;
 use crate::verify::ledger::order::{is_in_future, staleness};
 use crate::verify::ledger::resolutions::Resolutions;
 use crate::verify::request::PinnedBase;
@@ -119,7 +120,7 @@ fn stated_mix(
     if changes == base.changes {
         return candidate;
     }
-    history.entries.iter().filter(|entry| entry.is_trusted()).find_map(|entry| {
+    history.entries.iter().filter(|entry| entry.is_trusted).find_map(|entry| {
         let stated = entry.record.check().filter(|run| !run.imported)?.base.as_ref()?;
         (stated.tree == base.tree && stated.changes.whole() == Some(changes))
             .then_some(entry.tree.digest)
@@ -133,13 +134,12 @@ impl<'a> Context<'a> {
         now: Time,
         candidate: Candidate<'a>,
     ) -> Self {
-        let resolutions = Resolutions::of(history, now);
+        let resolutions = Resolutions::of(&history.entries, now);
         let mut runs = AllRuns::new();
         for entry in &history.entries {
             if let Body::Check(check) = entry.body {
-                let excusal = resolutions.excusal(entry.record.id);
                 let spec = policy.check(&check.name);
-                let run = Run::new(entry, check, spec, excusal);
+                let run = Run::new(entry, check, spec);
                 runs.entry(&check.name).or_default().push(run);
             }
         }

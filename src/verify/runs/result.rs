@@ -4,8 +4,7 @@ use crate::format::predicate::{Assumption, Check, Definition, Ending, Phase, Rea
 use crate::format::text::{clip, count, few};
 use crate::format::{Digest, RecordId, Subject, TreePath};
 use crate::policy::{Allowance, CheckSpec, Expectation, Globs, Policy, test_matches};
-use crate::verify::ledger::history::Entry;
-use crate::verify::ledger::resolutions::Excusal;
+use crate::verify::ledger::entry::{Entry, Excusal};
 use crate::verify::verdict::RunResult;
 
 /// What a run did to the tree.
@@ -23,7 +22,6 @@ pub struct Run<'a> {
     pub check: &'a Check,
     /// Whether it ran under the policy's definition of its name.
     pub defined: bool,
-    pub excusal: Excusal,
     pub result: RunResult,
     /// Why it did not pass.
     pub reasons: Vec<String>,
@@ -35,12 +33,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(
-        entry: &'a Entry<'a>,
-        check: &'a Check,
-        spec: Option<&CheckSpec>,
-        excusal: Excusal,
-    ) -> Self {
+    pub fn new(entry: &'a Entry<'a>, check: &'a Check, spec: Option<&CheckSpec>) -> Self {
         let defined = spec.filter(|spec| match check.definition_digest {
             Some(digest) => spec.definition.digest() == Ok(digest),
             None => spec.definition == check.definition,
@@ -51,7 +44,6 @@ impl<'a> Run<'a> {
             entry,
             check,
             defined: defined.is_some(),
-            excusal,
             result,
             reasons,
             beyond_tests,
@@ -70,7 +62,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn is_excused(&self) -> bool {
-        self.excusal == Excusal::InForce
+        self.entry.excusal == Excusal::InForce
     }
 
     pub fn passed(&self) -> bool {
@@ -131,7 +123,7 @@ impl<'a> Run<'a> {
     /// Why it is not reliable, whatever its age and platform.
     pub fn flaw(&self, spec: &CheckSpec, policy: &Policy) -> Option<String> {
         let record = self.entry.record;
-        if self.excusal != Excusal::None {
+        if self.entry.excusal != Excusal::None {
             Some("an excusal names its run, which therefore never counts".into())
         } else if !self.entry.is_signed_by(&spec.signers) && record.is_signed_by(&spec.signers) {
             Some("its run was made in another repository".into())

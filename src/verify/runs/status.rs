@@ -322,7 +322,7 @@ impl<'a> Runs<'a> {
     fn is_from_another_base(&self, run: &Run<'_>) -> bool {
         let Some(sealed) = run.entry.sealed else { return false };
         Some(run.tree()) != self.context.base_tree()
-            && self.context.history.trusts(sealed)
+            && sealed.is_trusted
             && sealed.seal.base.as_ref().map(|base| base.tree) != self.context.base_tree()
     }
 

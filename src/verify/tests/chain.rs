@@ -173,7 +173,7 @@ fn head_and_extends_catch_a_chain_that_was_cut_back() {
 
 #[test]
 fn a_cosigner_is_told_the_newest_seal_and_what_is_wrong_below_it() {
-    let inspect = |story: &Story| inspect_chain(&story.evidence(), &story.policy).unwrap();
+    let inspect = |story: &Story| inspect_chain(&story.evidence(), &story.policy, time(0)).unwrap();
     let sealed = passing().seal();
     assert_eq!(inspect(&sealed), (Some(sealed.last), Vec::new()));
     assert_eq!(inspect(&sealed.without(passing().last)).1[0].code, MissingRecord);

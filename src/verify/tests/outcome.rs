@@ -19,7 +19,7 @@ impl Decided {
     pub fn of(mut evidence: Evidence, policy: &Policy, request: &Request<'_>) -> Self {
         let judge = |evidence: &Evidence| decide(evidence, policy, request).unwrap();
         let verdict = judge(&evidence);
-        let history = History::sealed(&evidence, policy, None);
+        let history = History::sealed(&evidence, policy, None, time(0));
         let seals = history.seals.iter().map(|sealed| sealed.seal);
         let sealed: BTreeSet<RecordId> =
             seals.flat_map(|seal| seal.records.iter().chain(&seal.previous)).copied().collect();
@@ -62,7 +62,7 @@ impl Decided {
     /// Its warnings have exactly these codes.
     #[track_caller]
     pub fn warns(&self, codes: &[&str]) -> &Self {
-        let found: Vec<&str> = self.0.warnings.iter().map(|warning| warning.code).collect();
+        let found: Vec<&str> = self.0.warnings.iter().map(|warning| warning.code()).collect();
         assert_eq!(found, codes, "{:#?}", self.0.warnings);
         self
     }

@@ -46,7 +46,7 @@ fn the_recorders_summary_covers_unsealed_runs_on_its_own_platform_and_no_review(
     let refusal = |story: Story| {
         let host = Host { os: "linux".into(), arch: "x86_64".into(), ci: None };
         let (policy, evidence) = (&story.policy, story.evidence());
-        let history = History::everything(&evidence, policy, None);
+        let history = History::everything(&evidence, policy, None, time(0));
         let context = Context::new(policy, &history, time(0), Candidate::of(story.tree()));
         Progress::of(&[&policy.checks[0]], &host, &context).refusal()
     };

@@ -135,7 +135,7 @@ fn other_lines_are_skipped_and_the_first_five_named() {
     let skipping = |count| {
         let verdict =
             decide_on(&story, &[b"x\n".repeat(count), story.bundle()].concat(), Detail::default());
-        verdict.verified().warns(&["skipped-line"]).0.warnings[0].message.clone()
+        verdict.verified().warns(&["skipped-line"]).0.warnings[0].message().to_owned()
     };
     assert_eq!(skipping(1), "skipped line 1 (it is not a DSSE envelope)");
     assert!(skipping(2000).ends_with("line 5 (it is not a DSSE envelope) and 1995 more"));

@@ -1,9 +1,11 @@
-//! Where the rules put what they find, and the one step from there to an outcome.
+//! Collects the problems, warnings and concerns that the rules find, and derives the outcome.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Code, Concern, ConcernKind, Outcome, Problem, Requirement, Status, Warning};
+use super::{
+    Code, Concern, ConcernKind, Outcome, Problem, Requirement, Status, Warning, WarningKind,
+};
 use crate::format::TreePath;
 
 /// What the rules have found so far.
@@ -19,8 +21,8 @@ impl Notes {
         self.problems.push(Problem::new(code, message, fix));
     }
 
-    pub fn warn(&mut self, code: &'static str, message: impl Into<String>) {
-        self.warnings.push(Warning { code, message: message.into() });
+    pub fn warn(&mut self, kind: WarningKind<'_>) {
+        self.warnings.push(kind.into());
     }
 
     pub fn concern(
@@ -67,7 +69,8 @@ impl Notes {
         );
     }
 
-    /// The only way to `verified`: no problem, and something proven, and nothing left unproven.
+    /// The outcome. `verified` needs no problems, at least one authoritative requirement, and all
+    /// such requirements met. Nothing else produces it.
     pub fn outcome(&mut self, requirements: &[Requirement]) -> Outcome {
         let mut deciding =
             requirements.iter().filter(|requirement| requirement.authoritative).peekable();

@@ -5,6 +5,7 @@ pub(super) mod builder;
 mod finding;
 mod problem;
 mod requirement;
+mod warning;
 
 pub use attempt::*;
 pub use finding::*;
@@ -12,6 +13,7 @@ pub use problem::*;
 pub use requirement::*;
 use serde::Serialize;
 use serde_json::Value;
+pub use warning::*;
 
 use crate::format::{CommitId, Digest, RecordId, Subject, Time};
 use crate::keys::sigstore::Holder;

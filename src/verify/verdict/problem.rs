@@ -210,26 +210,3 @@ impl Concern {
         &self.message
     }
 }
-
-/// Something worth knowing that decides nothing.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Warning {
-    pub(crate) code: &'static str,
-    pub(crate) message: String,
-}
-
-impl Warning {
-    /// The policy trusts a key whose private half is public.
-    pub(crate) const EXAMPLE_KEY: &str = "example-key";
-
-    /// A stable name, such as `excused-run`.
-    pub fn code(&self) -> &'static str {
-        self.code
-    }
-
-    /// What it is about. It may quote recorded text, which is not to be trusted.
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-}

@@ -4,9 +4,9 @@ use super::progress::Progress;
 use crate::error::{Error, Result};
 use crate::format::Time;
 use crate::policy::{Allowance, CheckSpec, Policy};
+use crate::verify::ledger::entry::Excusal;
 use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::{Evidence, Record};
-use crate::verify::ledger::resolutions::Excusal;
 use crate::verify::runs::context::{Candidate, Context};
 use crate::verify::runs::result::{Run, Writes};
 use crate::verify::verdict::{Outcome, Status};
@@ -35,7 +35,7 @@ pub fn test_result(
     record: &Record,
     now: Time,
 ) -> Result<TestResult> {
-    let history = History::everything(evidence, policy, policy.repository.as_ref());
+    let history = History::everything(evidence, policy, policy.repository.as_ref(), now);
     let tree = record.attestry().map(|(tree, _)| tree.digest);
     let context = Context::new(policy, &history, now, Candidate { tree, ..Candidate::default() });
     let runs = record.check().map_or(&[][..], |check| context.runs_of(&check.name));
@@ -78,7 +78,9 @@ pub fn test_result(
     Ok(match objections.next() {
         Some(reason) => TestResult::Failed(reason),
         None if !flaky => TestResult::Passed,
-        None if spec.allows(Allowance::Flaky) && run.excusal == Excusal::None => TestResult::Flaky,
+        None if spec.allows(Allowance::Flaky) && run.entry.excusal == Excusal::None => {
+            TestResult::Flaky
+        }
         None => TestResult::Failed("some tests passed only on a retry".into()),
     })
 }
@@ -90,7 +92,7 @@ fn require_countable(run: &Run<'_>, spec: Option<&CheckSpec>) -> Result<()> {
         "it ran on none of the check's platforms"
     } else if run.check.imported && !spec.is_some_and(|spec| spec.allows(Allowance::Imported)) {
         r#"it was imported, and the check has no  allow = ["imported"]"#
-    } else if run.passed() && !run.has_flaky_tests() && run.excusal != Excusal::None {
+    } else if run.passed() && !run.has_flaky_tests() && run.entry.excusal != Excusal::None {
         "an excusal names it, so it never counts as a pass"
     } else if run.check.harness.is_some() {
         "it ran on a mix of the base and the candidate"

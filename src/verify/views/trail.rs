@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use crate::format::predicate::{Decision, Stance};
 use crate::format::{Body, Time};
 use crate::policy::Policy;
-use crate::verify::ledger::history::{Entry, History};
+use crate::verify::ledger::entry::Entry;
+use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::Evidence;
 use crate::verify::ledger::resolutions;
 use crate::verify::rules::{findings, reviews};
@@ -22,7 +23,7 @@ const LISTED: usize = 100;
 pub fn trail(evidence: &Evidence, policy: &Policy, now: Time) -> Vec<Attempt> {
     attempts(&Context::new(
         policy,
-        &History::everything(evidence, policy, None),
+        &History::everything(evidence, policy, None, now),
         now,
         Candidate::default(),
     ))

@@ -4,7 +4,7 @@ use crate::keys::PublicKey;
 use crate::policy::{Credential, Policy, Selection};
 use crate::verify::ledger::record::Evidence;
 use crate::verify::verdict::builder::Notes;
-use crate::verify::verdict::{Code, Warning};
+use crate::verify::verdict::{Code, Warning, WarningKind};
 
 /// The fingerprints of the keys in `keys-example/`, whose private halves anyone can read.
 const EXAMPLE_KEYS: [&str; 2] = [
@@ -19,34 +19,25 @@ pub fn is_example_key(key: &PublicKey) -> bool {
 pub fn add(policy: &Policy, evidence: &Evidence, notes: &mut Notes) {
     for signer in &policy.signers {
         if matches!(&signer.credential, Credential::Key(key) if is_example_key(key)) {
-            let message = format!(
-                "signer `{}` is an EXAMPLE KEY whose private half is public: anyone can forge this evidence",
-                signer.name
-            );
+            let warning = Warning::from(WarningKind::ExampleKey { signer: &signer.name });
             if !signer.example {
                 let fix = "give that signer a key from attestry keygen; or, to try things out:  example = true";
-                notes.problem(Code::ExampleKey, &message, fix);
+                notes.problem(Code::ExampleKey, warning.message(), fix);
             }
-            notes.warn(Warning::EXAMPLE_KEY, message);
+            notes.warnings.push(warning);
         }
     }
     let has_contracts = policy.checks.iter().any(|check| check.contract.is_some());
     if let Some(folder) = policy.contracts.as_ref().filter(|_| !has_contracts) {
-        let message =
-            format!("no contract is required, since none lies directly in the folder {folder}");
-        notes.warn("no-contracts", message);
+        notes.warn(WarningKind::NoContracts { folder });
     }
-    if let Some(skipped) = evidence.skipped() {
-        notes.warn("skipped-line", skipped);
+    if let Some(summary) = evidence.skipped() {
+        notes.warn(WarningKind::SkippedLines { summary });
     }
 }
 
 pub fn empty_scopes(selection: &Selection<'_>, notes: &mut Notes) {
     for (class, scope) in &selection.adrift {
-        let message = format!(
-            "every change requires {}, since its scope {scope} is no file or folder of the base; correct the scope",
-            class.name
-        );
-        notes.warn("empty-scope", message);
+        notes.warn(WarningKind::EmptyScope { contract: &class.name, scope });
     }
 }

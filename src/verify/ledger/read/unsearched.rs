@@ -10,10 +10,11 @@ use std::collections::HashSet;
 
 use crate::format::{Body, Digest, RecordId};
 use crate::policy::Policy;
-use crate::verify::ledger::history::{Sealed, ancestors};
+use crate::verify::ledger::entry::Sealed;
+use crate::verify::ledger::history::ancestors;
 use crate::verify::ledger::record::{Evidence, Record};
 
-/// What the rules ask of earlier attempts, beyond what those say.
+/// The records of earlier attempts whose signers a rule may need to know.
 #[derive(Default)]
 struct Asked {
     /// The records that a trusted seal reaches.

@@ -1,37 +1,41 @@
-//! §6, Reviews: approvals and vetoes, whether signed by the reviewer or relayed from a forge; and
-//! §8, the approval that clears concerns.
+//! §6, Reviews; and §8, the approval that clears concerns.
+//!
+//! `signed` and `relayed` each find the reviews that still stand, and give them one form, the
+//! `Decision`. `tally` then judges every decision by the same rules.
 
+mod base;
+mod decision;
 mod relayed;
 mod signed;
 mod tally;
 mod workers;
 
+use base::Rebase;
 pub use signed::objections;
-use tally::{Read, Rebase, Tally};
-use workers::Workers;
+use tally::{Read, Tally, count_reviewers};
 
 use crate::format::text::{clip, count, few};
 use crate::policy::{Policy, ReviewRule, Role};
 use crate::verify::runs::context::Context;
 use crate::verify::verdict::builder::Notes;
-use crate::verify::verdict::{Code, Concern, ConcernKind, Problem, Requirement};
+use crate::verify::verdict::{Code, Concern, ConcernKind, Problem, Requirement, WarningKind};
 
-/// Every other rule must have raised its concerns by now. The paths of an amendment were approved
-/// under the policy that it replaces.
+/// Call it last among the rules that raise concerns, since an approval clears them. In an
+/// amendment, the guarded paths need none: they were approved under the old policy.
 pub fn judge(context: &Context<'_>, is_amendment: bool, notes: &mut Notes) -> Option<Requirement> {
     let (policy, rule) = (context.policy, &context.policy.review);
-    let (workers, mut tally) = (Workers::of(context), Tally::default());
     let rebase = Rebase::of(context);
-    signed::tally(context, &rebase, &workers, &mut tally, notes);
-    relayed::tally(context, &rebase, &workers, &mut tally, notes);
+    let mut decisions = signed::decisions(context, &rebase);
+    decisions.extend(relayed::decisions(context, &rebase));
+    let tally = Tally::of(&decisions, context, &rebase, notes);
 
     let Tally { counted, were_fresh, reasons, mut problems, standing, read, excused } = tally;
-    let approved = counted.count(policy);
+    let approved = count_reviewers(&counted, policy);
     let why: String = reasons.iter().take(5).map(|reason| format!("; {reason}")).collect();
     // A review that objects is reported as that, not as a missing one too.
     let objecting = problems.iter().filter(|problem| problem.code == Code::ReviewFailed).count();
     if approved + objecting < rule.approvals {
-        let is_only_age = were_fresh.count(policy) >= rule.approvals;
+        let is_only_age = count_reviewers(&were_fresh, policy) >= rule.approvals;
         let code = if is_only_age { Code::StaleEvidence } else { Code::MissingReview };
         let needed = count(rule.approvals, "approval");
         let message = format!("this tree needs {needed}, and has {approved}{why}");
@@ -61,8 +65,7 @@ pub fn judge(context: &Context<'_>, is_amendment: bool, notes: &mut Notes) -> Op
     }
 
     if !excused.is_empty() {
-        let ids = few(excused.iter().map(|id| id.short()));
-        notes.warn("excused-review", format!("excused, and left out: review {ids}"));
+        notes.warn(WarningKind::ExcusedReviews(&excused));
     }
     let is_shown = rule.approvals > 0
         || approved > 0
@@ -73,7 +76,7 @@ pub fn judge(context: &Context<'_>, is_amendment: bool, notes: &mut Notes) -> Op
         0 if !notes.concerns.is_empty() => "a reviewer approves this tree, and none objects".into(),
         _ => proves(rule),
     };
-    let approvers = counted.names(policy);
+    let approvers = decision::names(&counted, policy);
     let requirement = Requirement {
         evidence: standing,
         excused,

@@ -1,39 +1,38 @@
-//! What the reviews of the candidate come to.
+//! §6, Reviews: judges each decision, and counts the approvals.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use super::workers::is_named_after;
-use crate::format::predicate::Base;
-use crate::format::{Body, CommitId, Digest, RecordId, Time, TreePath};
+use super::base::Rebase;
+use super::decision::{Approval, Decision, Position, Reviewer, is_named_after, names};
+use super::workers::Workers;
+use crate::format::predicate::Disposition;
+use crate::format::text::clip;
+use crate::format::{ChangeKind, RecordId, TreePath};
 use crate::policy::Policy;
 use crate::verify::ledger::authenticate::Signed;
-use crate::verify::ledger::history::{Entry, Sealed};
+use crate::verify::ledger::entry::Excusal;
 use crate::verify::ledger::record::count_signers;
+use crate::verify::ledger::resolutions::how_to_resolve;
+use crate::verify::rules::figures::Figures;
 use crate::verify::runs::context::Context;
-use crate::verify::verdict::Problem;
+use crate::verify::verdict::builder::Notes;
+use crate::verify::verdict::{Code, ConcernKind, Problem, WarningKind};
 
-/// Those who approve: signers, and people on a forge.
-#[derive(Clone, Default)]
-pub struct Approvers<'a> {
-    pub signers: Vec<&'a Signed>,
-    pub people: BTreeSet<&'a str>,
-}
-
-impl Approvers<'_> {
-    /// A person and the signer that is named after that person are one reviewer.
-    pub fn count(&self, policy: &Policy) -> usize {
-        let is_another = |signed: &&Signed| {
-            !self.people.iter().any(|person| is_named_after(policy.signer(signed.signer), person))
-        };
-        count_signers(self.signers.iter().copied().filter(is_another)) + self.people.len()
+/// How many distinct reviewers these are.
+pub fn count_reviewers(reviewers: &[Reviewer<'_>], policy: &Policy) -> usize {
+    let (mut signers, mut people) = (Vec::new(), BTreeSet::new());
+    for reviewer in reviewers {
+        match *reviewer {
+            Reviewer::Signer(signed) => signers.push(signed),
+            Reviewer::Person(person) => _ = people.insert(person),
+        }
     }
-
-    pub fn names(&self, policy: &Policy) -> Vec<String> {
-        let signers = policy.names(self.signers.iter().map(|signed| signed.signer));
-        let people = self.people.iter().map(|person| (*person).to_owned());
-        BTreeSet::from_iter(signers.into_iter().chain(people)).into_iter().collect()
-    }
+    let is_another = |signed: &&Signed| {
+        !people.iter().any(|person| is_named_after(policy.signer(signed.signer), person))
+    };
+    count_signers(signers.into_iter().filter(is_another)) + people.len()
 }
 
 /// The files and folders that a reviewer lists as read.
@@ -50,30 +49,12 @@ impl Read {
     }
 }
 
-/// The seals of a review's tree, the earliest first.
-pub fn seals_of<'a>(review: &Entry<'_>, context: &Context<'a>) -> Vec<Sealed<'a>> {
-    let mut seals = context.history.seals.clone();
-    seals.retain(|sealed| sealed.tree.digest == review.tree.digest);
-    seals.sort_by_key(|sealed| (sealed.seal.attempt, sealed.seal.meta.time));
-    seals
-}
-
-/// The first seal that gave a review's tree a base, if that was before the review was `given`.
-pub fn based_before<'a>(
-    review: &Entry<'_>,
-    given: Time,
-    context: &Context<'a>,
-) -> Option<Sealed<'a>> {
-    let first = seals_of(review, context).into_iter().find(|sealed| sealed.seal.base.is_some())?;
-    let is_earlier = review.attempt().is_none_or(|attempt| first.seal.attempt < attempt);
-    (is_earlier && first.seal.meta.time.unix() <= given.unix()).then_some(first)
-}
-
 #[derive(Default)]
 pub struct Tally<'a> {
-    pub counted: Approvers<'a>,
-    /// Those who count, and those who would if their approvals were fresh.
-    pub were_fresh: Approvers<'a>,
+    /// The reviewers whose approvals count.
+    pub counted: Vec<Reviewer<'a>>,
+    /// Those, and the ones whose approvals would count if they were fresh.
+    pub were_fresh: Vec<Reviewer<'a>>,
     /// Why approvals do not count.
     pub reasons: Vec<String>,
     pub problems: Vec<Problem>,
@@ -84,65 +65,174 @@ pub struct Tally<'a> {
     pub excused: Vec<RecordId>,
 }
 
-/// §6, "After a rebase": whether a review of another tree is of the candidate's change.
-pub struct Rebase<'a, 'b> {
-    context: &'b Context<'a>,
-    /// That of the candidate's changes; `None` where no review is carried over.
-    patch: Option<Digest>,
-}
-
-impl<'a, 'b> Rebase<'a, 'b> {
-    pub fn of(context: &'b Context<'a>) -> Self {
-        let pinned = context.pinned().filter(|_| context.policy.review.survives_rebase);
-        Self {
-            context,
-            patch: pinned.and_then(|base| Some(base.manifest?.patch_digest(base.changes))),
-        }
-    }
-
-    fn has_patch(&self, base: &Base) -> bool {
-        self.patch.is_some() && base.patch == self.patch
-    }
-
-    /// The seals that say that the tree of `review` is the candidate's change, each with its base.
-    fn seals(&self, review: &Entry<'_>) -> impl Iterator<Item = (Sealed<'a>, &'a Base)> {
-        let seals = self.context.history.seals.iter();
-        let of_it = seals.filter(|sealed| sealed.tree.digest == review.tree.digest);
-        let bases = of_it.filter_map(|sealed| Some((*sealed, sealed.seal.base.as_ref()?)));
-        bases.filter(|(_, base)| self.has_patch(base))
-    }
-
-    /// Any seal can say so, or spoiling its signature would shed the objection.
-    pub fn carries_objection(&self, review: &Entry<'_>) -> bool {
-        self.patch.is_some() && self.seals(review).next().is_some()
-    }
-
-    /// A trusted seal must say so, and of the base that the approval was given on.
-    pub fn carries_approval(&self, review: &Entry<'_>, given_on: Option<&CommitId>) -> bool {
-        let vouches = |(sealed, base): (Sealed<'_>, &Base)| {
-            self.context.history.trusts(sealed) && Some(&base.commit) == given_on
-        };
-        self.patch.is_some() && self.seals(review).any(vouches) && !self.is_hearsay(review)
-    }
-
-    /// A sealer with no keys and no checkout copies the patch from the runs. The approved tree need
-    /// not pass, so all of those may be forged.
-    fn is_hearsay(&self, review: &Entry<'_>) -> bool {
-        let entries = self.context.history.entries.iter();
-        let mut is_hearsay = false;
-        for entry in entries.filter(|entry| entry.tree.digest == review.tree.digest) {
-            let (base, is_imported) = match entry.body {
-                Body::Check(run) => (&run.base, run.imported),
-                Body::Reuse(reuse) => (&reuse.base, false),
-                _ => continue,
-            };
-            if base.as_ref().is_some_and(|base| self.has_patch(base)) {
-                if entry.is_trusted() && !is_imported {
-                    return false;
+impl<'a> Tally<'a> {
+    pub fn of(
+        decisions: &[Decision<'a>],
+        context: &Context<'_>,
+        rebase: &Rebase<'_, '_>,
+        notes: &mut Notes,
+    ) -> Self {
+        let (mut tally, workers) = (Self::default(), Workers::of(context));
+        let figures = LazyCell::new(|| Figures::of(context));
+        for decision in decisions {
+            let id = decision.entry.record.id;
+            if decision.entry.excusal == Excusal::InForce {
+                tally.excused.push(id);
+                continue;
+            }
+            if !decision.documents.is_empty() {
+                tally.problems.extend(figures.contradictions(decision.documents));
+            }
+            match &decision.position {
+                Position::Approves(approval) => match flaw(decision, approval, context, rebase) {
+                    Some(flaw) => {
+                        tally.reasons.push(format!("{} {flaw}", decision.phrase(context.policy)))
+                    }
+                    None => tally.approve(decision, approval, context, &workers, notes),
+                },
+                Position::Objects { reason } => {
+                    tally.standing.push(id);
+                    tally.problems.push(review_failed(decision, reason, context));
                 }
-                is_hearsay = true;
+                Position::ObjectedEarlier { reason } => {
+                    rejected_earlier(decision, "rejected an earlier tree", reason, context, notes);
+                }
+                Position::Dismissed { url } => {
+                    rejected_earlier(decision, "had a review dismissed", url, context, notes);
+                }
+                Position::Comments => {}
             }
         }
-        is_hearsay
+        tally
+    }
+
+    /// Counts a flawless approval for each of its independent reviewers, if it is fresh.
+    fn approve(
+        &mut self,
+        decision: &Decision<'a>,
+        approval: &Approval<'_>,
+        context: &Context<'_>,
+        workers: &Workers,
+        notes: &mut Notes,
+    ) {
+        let review = &decision.phrase(context.policy);
+        let mut independent = Vec::new();
+        for reviewer in &decision.reviewers {
+            match workers.include(*reviewer, context.policy) {
+                Some(why) => self.reasons.push(format!("{review} is not independent: {why}")),
+                None => independent.push(*reviewer),
+            }
+        }
+        self.were_fresh.extend(&independent);
+        if let Some(reason) = context.staleness(decision.entry, approval.given) {
+            return self.reasons.push(format!("{review} {reason}"));
+        }
+        if independent.is_empty() {
+            return;
+        }
+        self.counted.extend(independent);
+        self.standing.push(decision.entry.record.id);
+
+        if other_change(decision, approval, context).is_some() {
+            notes.warn(WarningKind::CarriedReview { review });
+        } else if approval.base.is_none() && context.base_commit().is_some() {
+            notes.warn(WarningKind::ReviewWithoutBase { review });
+        }
+        let read = Read::of(approval.read);
+        if let Some(read) = &read {
+            let changes = context.changes().into_iter().flatten();
+            let kept = changes.filter(|change| change.kind != ChangeKind::Deleted);
+            let paths: Vec<_> =
+                kept.map(|change| &change.path).filter(|path| !read.covers(path)).collect();
+            if !paths.is_empty() {
+                notes.warn(WarningKind::UnreadByReviewer { review, paths });
+            }
+        }
+        self.read.push(read);
+    }
+}
+
+/// Why an approval counts for nobody, whatever its age. It completes [`Decision::phrase`].
+fn flaw(
+    decision: &Decision<'_>,
+    approval: &Approval<'_>,
+    context: &Context<'_>,
+    rebase: &Rebase<'_, '_>,
+) -> Option<String> {
+    let entry = decision.entry;
+    let other_change = other_change(decision, approval, context)
+        .filter(|_| !rebase.carries_approval(entry, approval.base));
+    if !entry.is_trusted && decision.is_relayed() {
+        Some("was not relayed by a trusted key".into())
+    } else if !entry.is_trusted {
+        Some("does not count".into())
+    } else if entry.excusal != Excusal::None {
+        Some("is named by an excusal".into())
+    } else {
+        let lacks_base = approval.base.is_none() && context.compared.is_some();
+        let no_base =
+            lacks_base.then(|| "names no base, so it may be of another change to this tree".into());
+        other_change.or(approval.flaw.clone()).or(no_base)
+    }
+}
+
+/// How the tree or the base of an approval differs from the candidate's, if either does.
+fn other_change(
+    decision: &Decision<'_>,
+    approval: &Approval<'_>,
+    context: &Context<'_>,
+) -> Option<String> {
+    if !context.is_candidate(decision.entry.tree.digest) {
+        return Some("is of another tree".into());
+    }
+    let given = approval.base.filter(|given| Some(*given) != context.base_commit())?.short();
+    Some(match context.base_commit() {
+        Some(base) => format!("was given on the base {given}, not {}", base.short()),
+        None => format!("was given on the base {given}, and the seal names none"),
+    })
+}
+
+fn review_failed(decision: &Decision<'_>, reason: &str, context: &Context<'_>) -> Problem {
+    let (entry, policy) = (decision.entry, context.policy);
+    if let [Reviewer::Person(person)] = decision.reviewers[..] {
+        let fix = "address it, get a new review, then attestry review --from github FILE";
+        return Problem::new(
+            Code::ReviewFailed,
+            format!("{person} requests changes: {reason}"),
+            fix,
+        );
+    }
+    let what = match context.is_candidate(entry.tree.digest) {
+        true => "",
+        false => " this change, which was only rebased since",
+    };
+    let message = format!("{} does not approve{what}: {reason}", decision.phrase(policy));
+    let fix = if entry.is_trusted {
+        "address it, then get a new review: attestry review FILE".into()
+    } else {
+        let excuse = how_to_resolve(&entry.record.id.short(), Disposition::Excused, policy);
+        format!(
+            "address it; or, if its author withdrew it with a key that is no longer trusted: {excuse}"
+        )
+    };
+    Problem::new(Code::ReviewFailed, clip(&message, 2000), fix)
+}
+
+/// The concern `rejected-earlier` (§8), for each of the reviewers.
+fn rejected_earlier(
+    decision: &Decision<'_>,
+    what: &str,
+    reason: &str,
+    context: &Context<'_>,
+    notes: &mut Notes,
+) {
+    let mut subjects = names(&decision.reviewers, context.policy);
+    if subjects.is_empty() {
+        subjects.push(format!("review {}", decision.entry.record.id.short()));
+    }
+    let message =
+        format!("this reviewer {what}, and has not approved since: {}", clip(reason, 300));
+    for subject in subjects {
+        notes.concern(ConcernKind::RejectedEarlier, subject, &message);
     }
 }

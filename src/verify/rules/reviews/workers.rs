@@ -1,10 +1,10 @@
-//! §6, `independent`: who did the work.
+//! §6, `independent`: the signers who did the work, and so may not approve it.
 
 use std::collections::HashSet;
 
+use super::decision::{Reviewer, is_named_after};
 use crate::format::Digest;
-use crate::policy::{Role, SignerId, TrustedSigner};
-use crate::verify::ledger::authenticate::Signed;
+use crate::policy::{Policy, Role, SignerId};
 use crate::verify::runs::context::Context;
 
 /// Everyone who signed a check, a claim or a seal, in whatever role.
@@ -33,30 +33,26 @@ impl Workers {
         workers
     }
 
-    /// Why a reviewer is counted among them, if it is.
-    pub fn include(&self, voice: &Signed, context: &Context<'_>) -> Option<&'static str> {
-        let roles = &context.policy.signer(voice.signer).roles;
-        if self.signers.contains(&voice.signer) || self.keys.contains(&voice.key) {
-            Some("that signer also signed a check, a claim or a seal")
-        } else if roles.iter().any(|role| self.unattributed.contains(role)) {
-            Some(
-                "a check, a claim or a seal has no known signer, and that signer has the role to make it",
-            )
-        } else {
-            None
+    /// Why `reviewer` is one of them, or may be. A person is if the signer of that name is.
+    pub fn include(&self, reviewer: Reviewer<'_>, policy: &Policy) -> Option<&'static str> {
+        const SIGNED: &str = "that signer also signed a check, a claim or a seal";
+        const MAY_HAVE: &str = "a check, a claim or a seal has no known signer, and that signer has the role to make it";
+        let why = |id: SignerId| match self.signers.contains(&id) {
+            true => Some(SIGNED),
+            false => policy
+                .signer(id)
+                .roles
+                .iter()
+                .any(|role| self.unattributed.contains(role))
+                .then_some(MAY_HAVE),
+        };
+        match reviewer {
+            Reviewer::Signer(signed) if self.keys.contains(&signed.key) => Some(SIGNED),
+            Reviewer::Signer(signed) => why(signed.signer),
+            Reviewer::Person(person) => {
+                let mut own = policy.all_signers().filter(|(_, one)| is_named_after(one, person));
+                own.find_map(|(id, _)| why(id))
+            }
         }
     }
-
-    /// A person on a forge is among them if a signer that is named after that person is, or may be.
-    pub fn include_person(&self, person: &str, context: &Context<'_>) -> bool {
-        let mut own = context.policy.all_signers().filter(|(_, one)| is_named_after(one, person));
-        own.any(|(id, signer)| {
-            self.signers.contains(&id)
-                || signer.roles.iter().any(|role| self.unattributed.contains(role))
-        })
-    }
-}
-
-pub fn is_named_after(signer: &TrustedSigner, person: &str) -> bool {
-    signer.name.eq_ignore_ascii_case(person)
 }
