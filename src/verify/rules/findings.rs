@@ -10,10 +10,10 @@ use crate::format::predicate::{
 use crate::format::text::clip;
 use crate::format::{Body, Digest};
 use crate::policy::{CheckSpec, Policy, Role};
-use crate::verify::ledger::history::Entry;
+use crate::verify::ledger::entry::{Entry, Excusal};
 use crate::verify::ledger::ids::{review_finding_id, scan_finding_id, test_finding_id};
 use crate::verify::ledger::record::{Evidence, Record};
-use crate::verify::ledger::resolutions::{Excusal, closure, how_to_resolve};
+use crate::verify::ledger::resolutions::{closure, how_to_resolve};
 use crate::verify::runs::context::Context;
 use crate::verify::runs::counterparts::Cases;
 use crate::verify::runs::result::{Run, reports};
@@ -135,8 +135,9 @@ fn vanished_tests(context: &Context<'_>, spec: &CheckSpec) -> Vec<Finding> {
             for (run, tests) in earlier.iter().filter(|(_, tests)| !executed.has_failures_of(tests))
             {
                 let failed: HashSet<_> = tests.failed.iter().collect();
-                let lacking = executed.lack(tests, run.check.started).into_iter();
-                for (name, missing) in lacking.filter(|(name, _)| failed.contains(name)) {
+                for (name, missing) in
+                    executed.lack(tests).filter(|(name, _)| failed.contains(name))
+                {
                     // Nothing says which of a name's cases are gone, so the failed ones are presumed.
                     let failed = tests.namesakes.get(name).map_or(1, |counts| counts.failed);
                     let missing = missing.min(failed).clamp(1, MOST_LOST);
@@ -283,7 +284,7 @@ impl Raised<'_> {
         if signers.is_empty() {
             return Err("its note closes nothing, since the reviewer lacks the resolve role".into());
         }
-        if context.resolutions.excusal(entry.record.id) != Excusal::None {
+        if entry.excusal != Excusal::None {
             return Err("its note closes nothing, since an excusal names its review".into());
         }
         let ended = context.resolutions.ended(entry, id, note.disposition);
