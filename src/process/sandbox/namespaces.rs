@@ -118,7 +118,7 @@ fn build(steps: &[Step], mut parent: &UnixStream) -> io::Result<()> {
     // other sandbox can reach its copy of the signer's memory.
     let opened = unshared.and_then(|()| process::set_dumpable_behavior(DumpableBehavior::Dumpable));
     report(opened.map_err(io::Error::from))?;
-    (&*parent).read_exact(&mut [0])?;
+    parent.read_exact(&mut [0])?;
     steps.iter().try_for_each(|step| report(step.take()))?;
     parent.read_exact(&mut [0])
 }

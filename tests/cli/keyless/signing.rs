@@ -172,14 +172,15 @@ fn a_job_without_a_usable_identity_runs_nothing() {
 
 #[test]
 #[ignore = "needs .ci/loopback-only, node and @sigstore/mock"]
-fn a_check_gets_no_token_and_one_that_is_not_isolated_is_warned_about() {
-    let rules = "[checks.open]\ncommand = [\"env\"]\n[checks.isolated]\ncommand = [\"env\"]\n\
-                 confine = [\"isolate\"]\npass_env = [\"SIGSTORE_ID_TOKEN\"]\n";
+fn a_check_gets_no_token_and_one_with_no_sandbox_is_warned_about() {
+    let rules = "[checks.open]\ncommand = [\"env\"]\nsandbox = false\n[checks.isolated]\ncommand = [\"env\"]\n\
+                 pass_env = [\"SIGSTORE_ID_TOKEN\"]\n";
     let ci = Ci::new(rules, "");
     let token = ci.be("checks", json!({})).token();
     for (command, is_exposed) in [
         ("check --no-seal open", true),
-        ("run --name env -- env", true),
+        ("run --name env --no-sandbox -- env", true),
+        ("run --name env -- env", false),
         ("check --no-seal isolated", false),
     ] {
         let ran = ci.job(&format!("SIGSTORE_ID_TOKEN={token} attestry {command}"));
