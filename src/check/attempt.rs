@@ -1,25 +1,24 @@
-//! One attempt: finding its base, planning it, and sealing it.
+//! One attempt: finding its base, asking the verifier what it needs, and sealing it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::plan::{Filter, Plan};
-use super::schedule::Schedule;
 use super::tally::Tally;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::format::predicate::Base;
-use crate::format::text::few;
-use crate::format::{Change, Manifest, Repository, Span, Time, Tree};
+use crate::format::{Change, Manifest, Repository, Span, Time, Tree, TreePath};
 use crate::load::base::Inferred;
 use crate::load::policy_file::Loaded;
 use crate::load::{Place, amendment, index_warning};
-use crate::policy::{CheckSpec, Policy, Role};
+use crate::policy::{Filter, Policy, Role};
 use crate::process;
 use crate::run::header::host;
 use crate::run::outputs::require_ignored;
-use crate::tree::Snapshot;
+use crate::run::runner;
+use crate::tree::{Blobs, Snapshot};
 use crate::verify::{
-    Candidate, Compared, Context, Detail, Evidence, History, Pinned, PinnedBase, Progress, Request,
+    self, Assessment, Detail, Evidence, Flaw, Job, Named, PinnedBase, Request, Reusable, Scope,
 };
 use crate::write::recover::recover;
 use crate::write::seal::{Refusal, Sealer, infer_base, named_base};
@@ -34,8 +33,8 @@ pub struct Options {
     pub jobs: usize,
     /// The runs are advice, so none is kept for a seal, and none that was kept is taken.
     pub is_advisory: bool,
-    /// They try a draft, so the rules on edits are beside the point.
-    pub is_trial: bool,
+    /// The policy is the work tree's own, and the one that it replaces has approved it.
+    pub is_amendment: bool,
     pub filter: Filter,
     /// A revision; by default the base is inherited, or else inferred.
     pub base: Option<String>,
@@ -53,34 +52,21 @@ pub struct Options {
 pub struct Survey {
     pub snapshot: Snapshot,
     pub base: Option<PinnedBase>,
-    changes: Option<Vec<Change>>,
-    /// Those that the rules on paths judge.
-    edits: Option<Vec<Change>>,
+    pub(super) changes: Vec<Change>,
+    /// The paths whose blobs differ from the base's, though their files do not.
+    stored_anew: Vec<TreePath>,
     /// There is no commit that could be a base.
     is_first: bool,
     tree: OnceLock<Result<Tree>>,
 }
 
 impl Survey {
-    fn pinned(&self, prove_fix: bool) -> Option<Pinned<'_>> {
-        Some(Pinned::new(self.base.as_ref()?, self.changes.as_deref()?, prove_fix))
-    }
-
-    fn candidate(&self, prove_fix: bool) -> Candidate<'_> {
-        Candidate {
-            manifest: Some(&self.snapshot.manifest),
-            base: self.pinned(prove_fix).map(Compared::from),
-            is_first: self.is_first,
-            ..Candidate::of(self.snapshot.manifest.digest())
-        }
-    }
-
     /// What a record about `tree`, or else about the candidate, names as its base.
     pub fn base_of(&self, tree: Option<&Manifest>) -> Option<Base> {
         let base = self.base.as_ref()?;
         let changes =
-            tree.map(|tree| base.manifest.changes_to(tree)).or_else(|| self.changes.clone());
-        Some(base.with_changes(changes.unwrap_or_default()))
+            tree.map_or_else(|| self.changes.clone(), |tree| base.manifest.changes_to(tree));
+        Some(base.with_changes(changes))
     }
 
     /// The work tree as a record's subject. Finding its commit reads all of HEAD's folders.
@@ -96,10 +82,11 @@ impl Survey {
 
     fn compare(&mut self, place: &Place) -> Result<()> {
         if let Some(PinnedBase { commit, manifest, .. }) = &self.base {
-            self.changes =
-                Some(place.workspace()?.changes((commit, manifest), &self.snapshot.manifest)?);
+            let candidate = &self.snapshot.manifest;
+            self.stored_anew =
+                place.workspace()?.stored_anew((commit, manifest), candidate, Blobs::Head)?;
+            self.changes = manifest.changes_and(candidate, &self.stored_anew);
         }
-        self.edits = self.pinned(false).map(|base| Compared::from(base).edits().cloned().collect());
         Ok(())
     }
 }
@@ -138,52 +125,103 @@ impl Options {
             let flag = if self.baseline { "--baseline" } else { "--prove-fix" };
             return Err(Error::new(format!("{flag} needs a base")).with_fix("add --base REV"));
         }
-        let mut survey =
-            Survey { snapshot, base, changes: None, edits: None, is_first, tree: OnceLock::new() };
+        let mut survey = Survey {
+            snapshot,
+            base,
+            changes: Vec::new(),
+            stored_anew: Vec::new(),
+            is_first,
+            tree: OnceLock::new(),
+        };
         survey.compare(place).map(|()| survey)
     }
 
-    pub fn plan<'a>(
-        &'a self,
+    /// Asks the verifier how the work tree stands.
+    fn assess<'a>(
+        &self,
         place: &Place,
         policy: &'a Policy,
-        survey: &'a Survey,
-    ) -> Result<Plan<'a>> {
-        let host = host();
-        let mut plan =
-            self.filter.plan(policy, survey.edits.as_deref(), survey.base.as_ref(), &host)?;
-        if self.is_advisory && self.filter.is_empty() {
-            plan.leave_to_other_platforms(policy);
-        } else {
-            plan.require_work(policy, &host)?;
+        survey: &Survey,
+        evidence: &Evidence,
+        repository: Option<&Repository>,
+    ) -> Result<Assessment<'a>> {
+        let (workspace, manifest) = (place.workspace()?, survey.snapshot.manifest.clone());
+        let mut request = Request {
+            subjects: vec![Named::Manifest {
+                label: "the work tree".into(),
+                manifest,
+                commit: None,
+            }],
+            base: survey.base.clone(),
+            has_history: !survey.is_first,
+            stored_anew: survey.stored_anew.clone(),
+            repository: repository.cloned(),
+            policy_paths: policy.paths.clone(),
+            is_amendment: self.is_amendment,
+            prove_fix: self.prove_fix,
+            ..Request::new(Time::now())
+        };
+        if !self.is_advisory {
+            request.ignored = runner::ignored(workspace, &survey.snapshot, policy)?;
+        }
+        // An approval is all that such a change lacks, as if the gate had the old policy.
+        request.policy_paths.is_committed |= survey.base.as_ref().is_some_and(|base| {
+            amendment::is_proposed(workspace, &policy.paths, base, &survey.changes)
+        });
+        let scope = Scope {
+            filter: &self.filter,
+            host: Some(host()),
+            baseline: self.baseline,
+            is_advice: self.is_advisory,
+        };
+        verify::assess(evidence, policy, &request, &scope)
+    }
+
+    /// The assessment whose jobs are to run. Without `--missing`, no stored run stands in for one.
+    pub(super) fn plan<'a>(
+        &self,
+        place: &Place,
+        policy: &'a Policy,
+        survey: &Survey,
+        read: impl FnOnce() -> Result<Evidence>,
+        repository: Option<&Repository>,
+    ) -> Result<Assessment<'a>> {
+        let evidence = if self.missing { read()? } else { Evidence::default() };
+        let mut plan = self.assess(place, policy, survey, &evidence, repository)?;
+        if plan.checks.is_empty() && !(self.is_advisory && self.filter.is_empty()) {
+            return Err(nothing_to_run(policy, &plan));
         }
         for check in &plan.checks {
             require_ignored(&check.name, &check.definition, place.workspace()?)?;
         }
+        self.require_products(&mut plan.jobs, policy, place.workspace()?.root());
         Ok(plan)
     }
 
-    pub fn schedule<'a>(
-        &self,
-        place: &Place,
-        policy: &'a Policy,
-        checks: &[&'a CheckSpec],
-        survey: &Survey,
-        repository: Option<&Repository>,
-    ) -> Result<Schedule<'a>> {
-        let (candidate, tree) =
-            (survey.candidate(self.prove_fix), survey.snapshot.manifest.digest());
-        let mut schedule =
-            Schedule::new(checks, policy, tree, survey.pinned(self.prove_fix), self.baseline);
-        if self.missing {
-            let evidence = stored(place, policy)?;
-            let history = History::everything(&evidence, policy, repository);
-            let context = Context::new(policy, &history, Time::now(), candidate);
-            let found =
-                schedule.reusable(&context, &host(), place.workspace()?.root(), &self.filter);
-            schedule.jobs.iter_mut().zip(found).for_each(|(job, found)| job.reuse = Some(found));
+    /// Runs a job after all if its products are wanted, and are no longer in the work tree. They
+    /// are wanted if the user named the check, or a job that will run needs them.
+    fn require_products(&self, jobs: &mut [Job<'_>], policy: &Policy, work_tree: &Path) {
+        for at in (0..jobs.len()).rev() {
+            let [job, later @ ..] = &mut jobs[at..] else { continue };
+            let is_candidate = job.extra.is_none();
+            let is_wanted = job.reusable.is_ok()
+                && ((is_candidate && self.filter.names(job.group[0]))
+                    || later.iter().any(|it| it.reusable.is_err() && it.needs(job, policy)));
+            let is_at_hand = |run: &Reusable| {
+                !run.passed
+                    || run.products.iter().all(|product| {
+                        is_candidate
+                            && files::digest(&work_tree.join(&product.name)).ok()
+                                == product.sha256()
+                    })
+            };
+            if is_wanted && let Ok(runs) = &mut job.reusable {
+                runs.retain(is_at_hand);
+                if runs.is_empty() {
+                    job.reusable = Err(Flaw::ProductsGone);
+                }
+            }
         }
-        Ok(schedule)
     }
 
     /// The work tree's policy, if the change to it was approved under `loaded`, which is a commit's.
@@ -217,22 +255,33 @@ impl Options {
         amendment::approved(place, loaded, &request, (&manifest, None))
     }
 
-    /// Shows `look` what an attempt would run. It needs no key, and writes nothing.
-    pub fn preview<T>(
+    /// What an attempt would run. It needs no key, and writes nothing.
+    pub fn preview<'a>(
         &self,
         place: &Place,
-        policy: &Policy,
+        policy: &'a Policy,
         repository: Option<&Repository>,
-        look: impl FnOnce(&Plan<'_>, &Schedule<'_>) -> T,
-    ) -> Result<T> {
+    ) -> Result<Assessment<'a>> {
         let evidence = stored(place, policy)?;
         let origin = place.workspace()?.origin();
         let repository = repository.or(policy.repository.as_ref()).or(origin.as_ref());
         let vouched = Vouched::of(&evidence, policy, repository);
         let survey = self.survey(place, policy, &vouched, place.snapshot_to_record()?)?;
-        let plan = self.plan(place, policy, &survey)?;
-        Ok(look(&plan, &self.schedule(place, policy, &plan.checks, &survey, repository)?))
+        self.plan(place, policy, &survey, || Ok(evidence), repository)
     }
+}
+
+fn nothing_to_run(policy: &Policy, plan: &Assessment<'_>) -> Error {
+    let host = host();
+    let (cause, fix) = if policy.checks.is_empty() {
+        ("the policy has no checks".into(), "add one, or close the attempt with attestry seal")
+    } else if plan.elsewhere.is_empty() {
+        ("no check matches the selection".into(), "see what there is with attestry check --dry-run")
+    } else {
+        let cause = format!("no selected check is for {}/{}", host.os, host.arch);
+        (cause, "run it on one of the check's `platforms`")
+    };
+    Error::new(format!("nothing to run: {cause}")).with_fix(fix)
 }
 
 fn stored(place: &Place, policy: &Policy) -> Result<Evidence> {
@@ -251,7 +300,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    /// A bundle that could not be sealed, or a plan that could not run, is refused here.
+    /// Refuses a bundle that could not be sealed afterwards.
     pub fn start(writer: &'a Writer, options: &'a Options) -> Result<Self> {
         if !options.is_advisory {
             recover(writer)?;
@@ -267,17 +316,6 @@ impl<'a> Attempt<'a> {
             .map_err(|e| e.at(recorder.bundle.path().display()))?;
         let survey = options.survey(place, policy, &writer.vouched(&evidence), snapshot)?;
 
-        let plan = options.plan(place, policy, &survey)?;
-        if !plan.selection.unclassified.is_empty() {
-            place.observer.warn(&format!(
-                "unclassified-change: no [[changes]] class knows {}, so the verdict will be incomplete",
-                few(&plan.selection.unclassified)
-            ));
-        }
-        for check in plan.elsewhere.iter().filter(|_| !options.is_advisory) {
-            let platforms = few(&check.platforms);
-            place.observer.note(&format!("{} is not run here: it is for {platforms}", check.name));
-        }
         if let Some(warning) = index_warning(place.workspace()?, &survey.snapshot)? {
             place.observer.warn(&warning);
         }
@@ -305,21 +343,11 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    /// How `checks` stand now, by all that the bundle holds.
-    pub fn progress(&self, checks: &[&CheckSpec]) -> Result<Progress> {
-        let Writer { policy, recorder, .. } = self.writer;
-        let now = Time::now();
-        let evidence = self.writer.evidence()?;
-        let history = History::everything(&evidence, policy, recorder.repository.as_ref());
-        let context =
-            Context::new(policy, &history, now, self.survey.candidate(self.options.prove_fix));
-        let base = self.survey.base.as_ref().map(|base| &base.manifest);
-        let selection = policy.select(self.survey.edits.as_deref(), base, &policy.paths);
-        let progress = Progress::of(checks, &host(), &context).with_paths(&selection, &context);
-        Ok(match self.options.is_advisory && !self.options.is_trial {
-            true => progress.with_edits(&selection, &context, policy.paths.clone()),
-            false => progress,
-        })
+    /// How the work tree stands now, by all that the bundle holds.
+    pub fn assess(&self) -> Result<Assessment<'a>> {
+        let Writer { place, policy, recorder } = self.writer;
+        let (evidence, repository) = (self.writer.evidence()?, recorder.repository.as_ref());
+        self.options.assess(place, policy, &self.survey, &evidence, repository)
     }
 
     pub fn was_cancelled(&self) -> bool {

@@ -1,13 +1,13 @@
-//! Running an attempt's schedule, one job at a time or several.
+//! Running the jobs that the verifier asks for, one at a time or several.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::attempt::{Attempt, Options, Survey};
-use super::schedule::{Job, Schedule};
+
 use super::tally::{Tally, Ticket};
 use crate::error::{Error, Result};
-use crate::format::predicate::Reuse;
+use crate::format::predicate::{Confinement, Reuse};
 use crate::format::text::clip;
 use crate::ingest::raw::Full;
 use crate::load::Observer;
@@ -20,8 +20,17 @@ use crate::run::site::Site;
 use crate::sign::Secrets;
 use crate::store::unsigned_runs;
 use crate::tree::Workspace;
+use crate::verify::Job;
 use crate::write::carry;
 use crate::write::writer::Writer;
+
+/// Whether a job runs in a copy, and leaves the work tree's own files alone.
+fn has_own_copy(job: &Job<'_>) -> bool {
+    let has_copy = |spec: &CheckSpec| {
+        spec.definition.sandbox || spec.definition.confine.contains(&Confinement::CleanCopy)
+    };
+    job.extra.is_some() || job.group.iter().all(|spec| has_copy(spec) && spec.may_write.is_empty())
+}
 
 /// Prints what a job that ran beside others wrote, in one piece.
 fn show(job: &Job<'_>, runs: &[Full]) {
@@ -50,16 +59,10 @@ struct Launcher<'a> {
     observer: &'a dyn Observer,
     options: &'a Options,
     survey: &'a Survey,
-    schedule: &'a Schedule<'a>,
 }
 
 impl<'a> Launcher<'a> {
-    fn new(
-        writer: &'a Writer,
-        options: &'a Options,
-        survey: &'a Survey,
-        schedule: &'a Schedule<'a>,
-    ) -> Result<Self> {
+    fn new(writer: &'a Writer, options: &'a Options, survey: &'a Survey) -> Result<Self> {
         let Writer { place, policy, recorder } = writer;
         Ok(Self {
             workspace: place.workspace()?,
@@ -72,14 +75,16 @@ impl<'a> Launcher<'a> {
             observer: place.observer,
             options,
             survey,
-            schedule,
         })
     }
 
     fn launch(&self, ticket: &Ticket<'_>, echo: Echo) -> Result<Finished> {
         let Self { workspace, policy, task, bundle, secrets, options, survey, .. } = *self;
         let job = ticket.job;
-        let extra = job.extra.map(|(extra, _)| (extra, &self.schedule.trees[&job.tree]));
+        let extra = job.extra.zip(survey.base.as_ref()).map(|((extra, owner), base)| {
+            (extra, extra.tree(&owner.harness, &base.manifest, &survey.changes))
+        });
+        let extra = extra.as_ref().map(|(extra, tree)| (*extra, tree));
         let runner = Runner {
             workspace,
             policy,
@@ -151,31 +156,26 @@ impl<'a> Foreman<Ticket<'a>, Result<Finished>> for Queue<'a> {
     }
 }
 
-impl<'a> Attempt<'a> {
-    /// Runs the plan; and once more from its start, if a formatter made a new tree. Returns the
-    /// checks of the last plan.
-    pub fn run_all(&mut self) -> Result<Vec<&'a CheckSpec>> {
+impl Attempt<'_> {
+    /// Runs what the verifier asks for. If a formatter makes a new tree, it asks once more.
+    pub fn run_all(&mut self) -> Result<()> {
         let Writer { place, policy, recorder } = self.writer;
         let mut may_restart = true;
         'plan: loop {
             let carried = carry::gather(self.writer, self.survey.snapshot.manifest.digest())?;
             self.tally.expect.extend(carried.iter().map(ToString::to_string));
-            let plan = self.options.plan(place, policy, &self.survey)?;
-            let checks: Vec<&'a CheckSpec> =
-                plan.checks.iter().filter_map(|check| policy.check(&check.name)).collect();
-            let repository = recorder.repository.as_ref();
-            let schedule =
-                self.options.schedule(place, policy, &checks, &self.survey, repository)?;
+            let (read, repository) = (|| self.writer.evidence(), recorder.repository.as_ref());
+            let plan = self.options.plan(place, policy, &self.survey, read, repository)?;
             self.tally.forget_candidate();
-            let may_share = |job: &Job<'_>| job.is_apart() || job.reused().is_some();
-            for jobs in schedule.jobs.chunk_by(|a, b| may_share(a) && may_share(b)) {
+            let may_share = |job: &Job<'_>| has_own_copy(job) || job.reused().is_some();
+            for jobs in plan.jobs.chunk_by(|a, b| may_share(a) && may_share(b)) {
                 let to_run = jobs.iter().filter(|job| job.reused().is_none()).count();
                 if to_run.min(self.options.jobs) > 1 {
-                    self.run_side_by_side(jobs, &schedule)?;
+                    self.run_side_by_side(jobs)?;
                     continue;
                 }
                 for job in jobs {
-                    if self.run_alone(job, &schedule)? && may_restart {
+                    if self.run_alone(job)? && may_restart {
                         place.observer.note(&format!(
                             "{} rewrote files within `may_write`; starting again on the new tree",
                             job.group[0].name
@@ -185,16 +185,15 @@ impl<'a> Attempt<'a> {
                     }
                 }
             }
-            self.note_reuse(&schedule)?;
-            return Ok(checks);
+            return self.note_reuse(&plan.jobs);
         }
     }
 
     /// Says which tree and parts the reused runs stand for. A sealer or verifier without a checkout
     /// could not tell.
-    fn note_reuse(&mut self, schedule: &Schedule<'_>) -> Result<()> {
+    fn note_reuse(&mut self, jobs: &[Job<'_>]) -> Result<()> {
         let is_reused = |job: &Job<'_>| job.extra.is_none() && job.reused().is_some();
-        if self.options.is_advisory || !schedule.jobs.iter().any(is_reused) {
+        if self.options.is_advisory || !jobs.iter().any(is_reused) {
             return Ok(());
         }
         let Writer { place, policy, recorder } = self.writer;
@@ -209,12 +208,12 @@ impl<'a> Attempt<'a> {
     }
 
     /// Returns whether the job rewrote files as a formatter may.
-    fn run_alone(&mut self, job: &Job<'_>, schedule: &Schedule<'_>) -> Result<bool> {
+    fn run_alone(&mut self, job: &Job<'_>) -> Result<bool> {
         let Self { writer, options, survey, tally } = self;
         let Some(ticket) = tally.admit(writer, job, survey.base.is_some())? else {
             return Ok(false);
         };
-        let launcher = Launcher::new(writer, options, survey, schedule)?;
+        let launcher = Launcher::new(writer, options, survey)?;
         let mut finished = launcher.launch(&ticket, Echo::Stderr)?;
         let after = finished.after.take();
         let rewrote = tally.record(writer, &ticket, finished, |_| {})?;
@@ -223,9 +222,9 @@ impl<'a> Attempt<'a> {
         Ok(rewrote)
     }
 
-    fn run_side_by_side(&mut self, jobs: &[Job<'_>], schedule: &Schedule<'_>) -> Result<()> {
+    fn run_side_by_side(&mut self, jobs: &[Job<'_>]) -> Result<()> {
         let Self { writer, options, survey, tally } = self;
-        let launcher = Launcher::new(writer, options, survey, schedule)?;
+        let launcher = Launcher::new(writer, options, survey)?;
         let (has_base, waiting) = (survey.base.is_some(), jobs.iter().collect());
         let mut queue =
             Queue { writer, tally, has_base, waiting, running: Vec::new(), error: None };

@@ -3,6 +3,5 @@
 pub mod advisory;
 pub mod attempt;
 pub mod execute;
-pub mod plan;
-pub mod schedule;
+
 pub mod tally;

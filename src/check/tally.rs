@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::schedule::Job;
 use crate::error::Result;
 use crate::format::Digest;
 use crate::format::predicate::OutputFile;
@@ -14,14 +13,14 @@ use crate::run::copy;
 use crate::run::runner::Finished;
 use crate::store::append::Mark;
 use crate::tree::Scratch;
-use crate::verify::{self, RunResult};
+use crate::verify::{self, Job, RunResult};
 use crate::write::carry;
 use crate::write::writer::Writer;
 
 /// So short a list of changes is repeated in every run.
 const ALWAYS_LISTED: usize = 20;
 
-/// What the runs on one tree have left for those that need them.
+/// The results and products of this attempt's runs on one tree.
 #[derive(Default)]
 struct Shelf {
     /// Holds the products of an extra tree. The candidate's are in the work tree.
@@ -34,7 +33,7 @@ struct Shelf {
     has_listed_changes: bool,
 }
 
-/// Leave for a job to start, with its shelf and the bundle as they are now.
+/// A job that may start, with the products that are ready for it and the bundle's present length.
 #[derive(Clone)]
 pub struct Ticket<'a> {
     pub job: &'a Job<'a>,

@@ -6,14 +6,14 @@ use super::policy_file::PolicyArgs;
 use super::terminal;
 use crate::check::advisory;
 use crate::check::attempt::Options;
-use crate::check::plan::Filter;
+
 use crate::error::{Error, Result};
 use crate::format::CommitId;
 use crate::load::Advice;
-use crate::policy::Policy;
+use crate::policy::{Filter, Policy};
 use crate::report::text::{self, Screen, Tone};
 use crate::tree::Workspace;
-use crate::verify::Outcome;
+use crate::verify::Assessment;
 
 /// The base of advice under a policy with no `default_branch`: where HEAD left the usual default
 /// branch, which a gate would pin.
@@ -33,23 +33,27 @@ pub fn advise(place: Place, mut policy: Policy, mut options: Options) -> Result<
         policy.paths.is_committed = true;
     }
     let snapshot = place.observer.working("reading the tree", || workspace.snapshot(None))?;
-    let (progress, advice) = advisory::advise(place, policy, options, snapshot)?;
-    terminal::out(text::progress(&progress, terminal::colour()) + &remarks(&advice))?;
+    let (mut shown, mut status) = (String::new(), 0);
+    let show = |assessment: &Assessment<'_>| (shown, status) = outcome(assessment);
+    let advice = advisory::advise(place, policy, options, snapshot, show)?;
+    terminal::out(
+        shown + &remarks(&advice) + &text::awaited(&advice.not_counted, terminal::colour()),
+    )?;
     terminal::note("this is advice, and proves nothing");
-    Ok(progress.refusal().map_or(0, Outcome::exit_code))
+    Ok(status)
 }
 
+fn outcome(assessment: &Assessment<'_>) -> (String, u8) {
+    (text::assessment(assessment, terminal::colour()), assessment.exit_code())
+}
+
+/// The last lines of each red run.
 fn remarks(advice: &Advice) -> String {
     let mut screen = Screen::new(terminal::colour());
     for problem in advice.problems.iter().filter(|problem| !problem.output.is_empty()) {
         screen.line(Tone::Plain, &problem.message, "");
         problem.output.iter().for_each(|line| screen.line(Tone::Faint, "  | ", line));
         problem.show.iter().for_each(|command| screen.line(Tone::Faint, "  more: ", command));
-    }
-    if !advice.not_counted.is_empty() {
-        screen.gap();
-        screen.line(Tone::Plain, "not counted here; the gate will also want:", "");
-        advice.not_counted.iter().for_each(|what| screen.line(Tone::Faint, "  - ", what));
     }
     let text = screen.finish();
     if text.is_empty() { text } else { format!("\n{text}") }
@@ -85,8 +89,8 @@ pub fn add_drafts(
 }
 
 pub fn try_drafts(place: Place, policy: Policy, options: Options) -> Result<u8> {
-    let progress = advisory::try_out(place, policy, options)?;
-    terminal::out(text::progress(&progress, terminal::colour()))?;
+    let (shown, status) = advisory::try_out(place, policy, options, outcome)?;
+    terminal::out(shown)?;
     terminal::note("this was a draft: nothing is recorded, and it proves nothing");
-    Ok(progress.refusal().map_or(0, Outcome::exit_code))
+    Ok(status)
 }

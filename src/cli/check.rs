@@ -1,6 +1,6 @@
 //! `attestry check`.
 
-use super::plan::FilterArgs;
+use super::plan::{self, FilterArgs};
 use super::run::always_hidden;
 use super::signing::SigningArgs;
 use super::{advisory, terminal};
@@ -12,14 +12,15 @@ use crate::verify::Outcome;
 
 /// Run the checks that the policy requires, record them, and seal the attempt
 ///
-/// The status is for the checks that ran: 0 passed, 1 rejected, 3 blocked, 4 incomplete; and 2 if
-/// nothing could be run. Only `verify-bundle` gives a verdict on the whole.
+/// The status is the verifier's: 0 passed, 1 rejected, 3 blocked, 4 incomplete; and 2 if nothing
+/// could be run. It leaves out what a person or another job must supply, such as a review, so only
+/// `verify-bundle` gives a verdict on the whole.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   attestry check
   attestry check --base origin/main --dry-run     what this change requires, and why
-  attestry check --base origin/main --baseline    tell regressions from old failures
+  attestry check --base origin/main --baseline    run every check on the base too
   attestry check --missing --jobs 4               run only what is undecided, side by side
   attestry check --advisory                       with no key: what the gate would find
   attestry check --tags smoke --no-seal")]
@@ -64,7 +65,7 @@ impl Args {
         let filter = self.filter.filter();
         let is_trial =
             advisory::add_drafts(&place, &self.signing.policy, &filter, &mut loaded.policy)?;
-        let options = Options {
+        let mut options = Options {
             filter,
             base: self.base,
             baseline: self.baseline,
@@ -72,7 +73,7 @@ impl Args {
             missing: self.missing,
             jobs: self.jobs.into(),
             is_advisory: false,
-            is_trial: false,
+            is_amendment: false,
             timeout: self.timeout,
             hidden: always_hidden(),
         };
@@ -81,14 +82,13 @@ impl Args {
             && let Some(new) = options.amended(&place, &loaded, repository)?
         {
             terminal::note("the change to the policy was approved, so the new policy is checked");
-            loaded = new;
+            (loaded, options.is_amendment) = (new, true);
         }
         let policy = loaded.policy;
         if self.dry_run {
-            let plan = options.preview(&place, &policy, repository, |plan, schedule| {
-                plan.describe(schedule, terminal::colour())
-            })?;
-            return terminal::out(plan).map(|()| 0);
+            let plan = options.preview(&place, &policy, repository)?;
+            return terminal::out(plan::describe(&plan, options.missing, terminal::colour()))
+                .map(|()| 0);
         }
 
         if is_trial {
@@ -100,16 +100,18 @@ impl Args {
 
         let writer = self.signing.open_with(place, policy)?;
         let mut attempt = Attempt::start(&writer, &options)?;
-        let ran = attempt.run_all()?;
+        attempt.run_all()?;
         if self.no_seal {
             terminal::note("not sealed; close the attempt with: attestry seal");
         } else {
             attempt.seal()?;
         }
-        let progress = attempt.progress(&ran)?;
-        terminal::out(text::progress(&progress, terminal::colour()))?;
+        let (assessment, colour) = (attempt.assess()?, terminal::colour());
+        terminal::out(
+            text::assessment(&assessment, colour) + &text::awaited(&assessment.awaited, colour),
+        )?;
         // Whatever earlier runs showed, a `check` that was interrupted did not succeed.
         let interrupted = attempt.was_cancelled().then_some(Outcome::Blocked);
-        Ok(progress.refusal().max(interrupted).map_or(0, Outcome::exit_code))
+        Ok(assessment.refusal().max(interrupted).map_or(0, Outcome::exit_code))
     }
 }

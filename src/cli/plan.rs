@@ -1,11 +1,10 @@
 //! The options that choose checks, and what `--dry-run` prints of a plan.
 
-use crate::check::plan::{Filter, Plan};
-use crate::check::schedule::Schedule;
 use crate::format::predicate::Assumption;
 use crate::format::text::few;
-use crate::policy::CheckSpec;
+use crate::policy::{CheckSpec, Filter};
 use crate::report::text::{Screen, Tone};
+use crate::verify::Assessment;
 
 /// The user's own choice of checks. With none, the policy chooses.
 #[derive(clap::Args)]
@@ -40,56 +39,45 @@ impl FilterArgs {
     }
 }
 
-impl Plan<'_> {
-    /// What `check --dry-run` prints.
-    pub fn describe(&self, schedule: &Schedule<'_>, colour: bool) -> String {
-        let mut screen = Screen::new(colour);
-        for (class, paths) in &self.selection.classes {
-            let checks =
-                if class.require.is_empty() { "no check".into() } else { class.require.join(", ") };
-            screen.line(
-                Tone::Plain,
-                &format!("class {}", class.name),
-                &format!(" requires {checks}"),
-            );
-            screen.line(Tone::Faint, "  changed: ", &few(paths));
-        }
-        if !self.selection.unclassified.is_empty() {
-            screen.line(
-                Tone::Wary,
-                "unknown",
-                &format!(": unclassified, in no class: {}", few(&self.selection.unclassified)),
-            );
-        }
-        screen.gap();
-        for (number, check) in self.checks.iter().enumerate() {
-            let advisory = if check.authoritative { "" } else { " (not authoritative)" };
-            screen.line(Tone::Plain, &format!("{}. {}", number + 1, check.name), advisory);
-            describe_check(&mut screen, check);
-        }
-        for job in &schedule.jobs {
-            match &job.reuse {
-                Some(Ok(run)) => screen.line(
-                    Tone::Faint,
-                    "would reuse: ",
-                    &format!("{job}, by run {}", run.id.short()),
-                ),
-                Some(Err(why)) => {
-                    screen.line(Tone::Plain, "would run: ", &format!("{job}, since {why}"))
-                }
-                None if job.extra.is_some() => screen.line(Tone::Plain, "also: ", &job.to_string()),
-                None => {}
-            }
-        }
-        for check in &self.elsewhere {
-            screen.line(
-                Tone::Faint,
-                "not here: ",
-                &format!("{} runs on {}", check.name, few(&check.platforms)),
-            );
-        }
-        screen.finish()
+/// What `check --dry-run` prints. With `missing`, it says why each job would run or be reused.
+pub fn describe(plan: &Assessment<'_>, missing: bool, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    for class in &plan.classes {
+        let checks =
+            if class.require.is_empty() { "no check".into() } else { class.require.join(", ") };
+        screen.line(Tone::Plain, &format!("class {}", class.name), &format!(" requires {checks}"));
+        screen.line(Tone::Faint, "  changed: ", &few(&class.paths));
     }
+    if !plan.unclassified.is_empty() {
+        screen.line(
+            Tone::Wary,
+            "unknown",
+            &format!(": unclassified, in no class: {}", few(&plan.unclassified)),
+        );
+    }
+    screen.gap();
+    for (number, check) in plan.checks.iter().enumerate() {
+        let advisory = if check.authoritative { "" } else { " (not authoritative)" };
+        screen.line(Tone::Plain, &format!("{}. {}", number + 1, check.name), advisory);
+        describe_check(&mut screen, check);
+    }
+    for job in &plan.jobs {
+        if let Some(run) = job.reused() {
+            screen.line(Tone::Faint, "would reuse: ", &format!("{job}, by run {}", run.id.short()));
+        } else if let (Err(why), true) = (&job.reusable, missing) {
+            screen.line(Tone::Plain, "would run: ", &format!("{job}, since {why}"));
+        } else if job.extra.is_some() {
+            screen.line(Tone::Plain, "also: ", &job.to_string());
+        }
+    }
+    for check in &plan.elsewhere {
+        screen.line(
+            Tone::Faint,
+            "not here: ",
+            &format!("{} runs on {}", check.name, few(&check.platforms)),
+        );
+    }
+    screen.finish()
 }
 
 pub fn describe_check(screen: &mut Screen, check: &CheckSpec) {

@@ -5,8 +5,10 @@ use super::base;
 use super::place::Place;
 use super::policy_file::{Loaded, Source, from_commit, from_tree};
 use crate::error::Result;
-use crate::format::{CommitId, Manifest};
-use crate::verify::{self, Detail, Request};
+use crate::format::{Change, CommitId, Manifest};
+use crate::policy::PolicyPaths;
+use crate::tree::Workspace;
+use crate::verify::{self, Detail, PinnedBase, Request};
 
 /// The policy of the tree `manifest`, which is `commit` or else on disk, if that is to judge in the
 /// place of `loaded`.
@@ -61,4 +63,20 @@ pub fn approved(
     }
     new.policy.paths = new.paths(workspace);
     Ok(Some(new))
+}
+
+/// Whether `changes` are to nothing but the policy on disk, so that [`approved`] lacks only an approval.
+pub fn is_proposed(
+    workspace: &Workspace,
+    paths: &PolicyPaths,
+    base: &PinnedBase,
+    changes: &[Change],
+) -> bool {
+    let is_edited = changes.iter().any(|change| paths.is_loaded(&change.path));
+    let file = paths.file.as_ref().filter(|_| is_edited && base.inferred.is_some());
+    let Some(Ok(old)) = file.map(|file| from_commit(workspace, &base.commit, file)) else {
+        return false;
+    };
+    let old = old.paths(workspace);
+    changes.iter().all(|change| paths.is_loaded(&change.path) || old.is_loaded(&change.path))
 }

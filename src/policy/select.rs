@@ -40,13 +40,6 @@ impl PolicyPaths {
     }
 }
 
-impl<'a> Selection<'a> {
-    /// Requires every check, as is due where nobody pinned the base.
-    pub fn widen(&mut self, policy: &'a Policy) {
-        self.checks = policy.checks.iter().collect();
-    }
-}
-
 impl ChangeClass {
     fn holds(&self, path: &TreePath) -> bool {
         match &self.paths {

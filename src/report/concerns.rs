@@ -10,7 +10,7 @@ use crate::verify::{Code, Concern, Verdict};
 const SUBJECTS: usize = 1_000;
 
 pub const OPEN: &str = "a person must look at these, and approve";
-const CLEARED: &str = "cleared by an approval";
+pub const CLEARED: &str = "cleared by an approval";
 
 /// The concerns that share a kind and a reason.
 pub struct Group {

@@ -7,7 +7,7 @@ use super::facts::{facts, lineage};
 use super::{concerns, inert, wording};
 use crate::format::text::{clip, count};
 use crate::verify::{
-    Concern, FindingStatus, Problem, Progress, Requirement, Status, Verdict, Warning,
+    Assessment, Concern, FindingStatus, Problem, Requirement, Status, Verdict, Warning,
 };
 
 /// Past these, the rest is counted and left to the other formats.
@@ -246,11 +246,23 @@ pub fn verdict(verdict: &Verdict, colour: bool) -> String {
     screen.finish()
 }
 
-/// What `attestry check` prints about the checks that it ran.
-pub fn progress(progress: &Progress, colour: bool) -> String {
+/// What `attestry check` prints once it has run the checks.
+pub fn assessment(assessment: &Assessment<'_>, colour: bool) -> String {
     let mut screen = Screen::new(colour);
-    requirements(&mut screen, &progress.requirements);
-    list_concerns(&mut screen, &progress.concerns, concerns::OPEN);
-    notes(&mut screen, &progress.problems, &progress.warnings);
+    requirements(&mut screen, &assessment.requirements);
+    let standing = if assessment.are_concerns_cleared { concerns::CLEARED } else { concerns::OPEN };
+    list_concerns(&mut screen, &assessment.concerns, standing);
+    notes(&mut screen, &assessment.problems, &assessment.warnings);
     screen.finish()
+}
+
+/// What the gate will ask for besides, as a paragraph of its own.
+pub fn awaited(all: &[String], colour: bool) -> String {
+    if all.is_empty() {
+        return String::new();
+    }
+    let mut screen = Screen::new(colour);
+    screen.line(Tone::Plain, "not counted here; the gate will also want:", "");
+    all.iter().for_each(|what| screen.line(Tone::Faint, "  - ", what));
+    format!("\n{}", screen.finish())
 }

@@ -47,6 +47,7 @@ impl Artifact {
 }
 
 /// The base, as read from the repository.
+#[derive(Clone)]
 pub struct PinnedBase {
     pub commit: CommitId,
     pub manifest: Manifest,

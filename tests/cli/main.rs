@@ -3,6 +3,7 @@
 mod support;
 
 mod advisory;
+mod agreement;
 mod changes;
 mod checks;
 mod concerns;

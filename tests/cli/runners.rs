@@ -110,7 +110,7 @@ fn namesakes_are_counted_against_the_base() {
         )
     };
     for (before, after, problem) in [
-        ("a a", "a b", Some("a is gone")),
+        ("a a", "a b", Some("test-removed a")),
         ("a a", "a b a", None),
         ("a a! b! b!", "a! a! b! b", Some("a fails")),
         ("a! b! b!", "a! a! b! b", Some("nothing new fails")),
@@ -123,6 +123,7 @@ fn namesakes_are_counted_against_the_base() {
         let _ = project.check(&["--base", &base, "--baseline"]);
         let verdict = project.verify(&["--base", &base]);
         match problem {
+            Some(lost @ "test-removed a") => verdict.refused(&["needs-review"]).says(lost),
             Some(problem) => verdict.refused(&["check-failed"]).says(problem),
             None => verdict.verified(),
         };

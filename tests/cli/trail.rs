@@ -168,14 +168,16 @@ fn a_baseline_tells_regressions_from_old_failures_test_by_test() {
         .1
         .refused(&["check-failed"])
         .status("check:test", "pre-existing");
-    for (candidate, fate) in
-        [("a fail, b fail", "a fails"), ("a skip, b pass", "a is skipped"), ("b pass", "a is gone")]
-    {
+    against_base(allowed, "a pass, b fail", "a fail, b fail")
+        .1
+        .refused(&["check-failed"])
+        .status("check:test", "regression")
+        .says("a fails");
+    for candidate in ["a skip, b pass", "b pass"] {
         against_base(allowed, "a pass, b fail", candidate)
             .1
-            .refused(&["check-failed"])
-            .status("check:test", "regression")
-            .says(fate);
+            .refused(&["needs-review"])
+            .says("test-removed a");
     }
 
     let unchanged = suite(allowed, "a pass, b fail");

@@ -14,50 +14,70 @@ use crate::format::Digest;
 use crate::load::{Advice, Place, Premises};
 use crate::policy::Policy;
 use crate::tree::Snapshot;
-use crate::verify::{Code, Progress};
+use crate::verify::{Assessment, Code};
 use crate::write::writer::Writer;
 
-/// How the work tree would fare in the gate's checks and its rules on edits. `snapshot` is the
-/// work tree as it is now.
+/// How the work tree would fare at the gate. `snapshot` is the work tree as it is now. `show` is
+/// given the whole assessment, of which the advice is a summary.
 pub fn advise(
     place: Place,
     policy: Policy,
     options: Options,
     snapshot: Snapshot,
-) -> Result<(Progress, Advice)> {
+    show: impl FnOnce(&Assessment<'_>),
+) -> Result<Advice> {
     let folder = store::folder(place.workspace()?)?;
     store::forget_if_large(&folder);
-    let (writer, options) =
-        (writer(place, policy, &folder)?, Options { is_advisory: true, missing: true, ..options });
+    let writer = writer(place, policy, &folder)?;
+    let options = Options { is_advisory: true, missing: true, ..options };
     let start = snapshot.manifest.digest();
     let mut attempt = Attempt::start_on(&writer, &options, snapshot)?;
-    let progress = run(&mut attempt)?;
+    let mut assessment = run(&mut attempt)?;
+    // Whoever asks for advice may have no key, and then could never follow the usual fix.
+    for problem in &mut assessment.problems {
+        problem.fix = problem.fix.replace("attestry check", "attestry check --advisory");
+    }
+    show(&assessment);
 
     let tree = attempt.survey.snapshot.manifest.digest();
-    let could_run = progress.problems.iter().all(|one| one.code != Code::InfrastructureFailure);
+    let could_run = assessment.problems.iter().all(|one| one.code != Code::InfrastructureFailure);
     let base = attempt.survey.base.as_ref().map(|base| base.commit.clone());
     let advice = Advice {
         tree,
         premises: Premises::new(&writer.policy, base),
         is_settled: tree == start && could_run,
-        problems: summary::faults(&writer, &progress)?,
-        concerns: summary::concerns(&progress),
-        not_counted: summary::not_counted(&attempt, &progress)?,
+        problems: summary::faults(&writer, &assessment)?,
+        concerns: summary::concerns(&assessment),
+        not_counted: summary::not_counted(&attempt, &assessment)?,
     };
     // The result for a few checks must not be taken for that of all.
     if options.filter.is_empty() && !options.prove_fix && !options.baseline {
         write(&Advice::file(writer.place.workspace()?, tree), &advice)?;
     }
-    Ok((progress, advice))
+    Ok(advice)
 }
 
 /// Runs the chosen checks afresh, and keeps nothing.
-pub fn try_out(place: Place, policy: Policy, options: Options) -> Result<Progress> {
+pub fn try_out<T>(
+    place: Place,
+    policy: Policy,
+    options: Options,
+    show: impl FnOnce(&Assessment<'_>) -> T,
+) -> Result<T> {
     let scratch = tempfile::tempdir()
         .map_err(|e| Error::io("create a folder in", &std::env::temp_dir(), &e))?;
     let writer = writer(place, policy, scratch.path())?;
-    let options = Options { is_advisory: true, is_trial: true, ..options };
-    run(&mut Attempt::start(&writer, &options)?)
+    let options = Options { is_advisory: true, ..options };
+    let mut assessment = run(&mut Attempt::start(&writer, &options)?)?;
+    // A draft is tried to see whether it works, so the rest of the policy is beside the point.
+    let is_check = |id: &String| id.starts_with("check:");
+    assessment.requirements.retain(|requirement| is_check(&requirement.id));
+    assessment.problems.retain(|problem| {
+        problem.code == Code::UnresolvedFinding
+            || problem.requirement.as_ref().is_some_and(is_check)
+    });
+    assessment.awaited.clear();
+    Ok(show(&assessment))
 }
 
 fn writer(mut place: Place, mut policy: Policy, folder: &Path) -> Result<Writer> {
@@ -69,15 +89,10 @@ fn writer(mut place: Place, mut policy: Policy, folder: &Path) -> Result<Writer>
     Writer::new(place, policy, key, None)
 }
 
-fn run(attempt: &mut Attempt<'_>) -> Result<Progress> {
-    let ran = attempt.run_all()?;
+fn run<'a>(attempt: &mut Attempt<'a>) -> Result<Assessment<'a>> {
+    attempt.run_all()?;
     if attempt.was_cancelled() {
         return Err(Error::new("the checks were interrupted").with_fix("run them again"));
     }
-    let mut progress = attempt.progress(&ran)?;
-    // Whoever asks for advice may have no key, and then could never follow the usual fix.
-    for problem in progress.problems.iter_mut().filter(|_| !attempt.options.is_trial) {
-        problem.fix = problem.fix.replace("attestry check", "attestry check --advisory");
-    }
-    Ok(progress)
+    attempt.assess()
 }

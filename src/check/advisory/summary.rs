@@ -4,11 +4,11 @@ use crate::check::attempt::Attempt;
 use crate::error::Result;
 use crate::format::colour;
 use crate::format::predicate::{Check, Stream};
-use crate::format::text::{clip, count, few, shell_word};
+use crate::format::text::{clip, few, shell_word};
 use crate::load::Fault;
-use crate::run::header::host;
+
 use crate::run::runner;
-use crate::verify::{Code, Detail, Examiner, Problem, Progress};
+use crate::verify::{Assessment, Code, Detail, Examiner, Problem};
 use crate::write::writer::Writer;
 
 /// The most problems, and the most concerns, that are kept for a tree.
@@ -24,8 +24,8 @@ fn last_lines(stream: &Stream) -> Vec<String> {
 }
 
 /// A red run is not repeated on the same tree, so its output is quoted from the store.
-pub fn faults(writer: &Writer, progress: &Progress) -> Result<Vec<Fault>> {
-    if progress.problems.is_empty() {
+pub fn faults(writer: &Writer, assessment: &Assessment<'_>) -> Result<Vec<Fault>> {
+    if assessment.problems.is_empty() {
         return Ok(Vec::new());
     }
     let root = writer.place.workspace()?.root();
@@ -37,7 +37,7 @@ pub fn faults(writer: &Writer, progress: &Progress) -> Result<Vec<Fault>> {
     let is_at_root = std::env::current_dir().is_ok_and(|here| here == root);
     let store = store.strip_prefix(root).ok().filter(|_| is_at_root).unwrap_or(store);
     let fault = |problem: &Problem| {
-        let mut requirements = progress.requirements.iter();
+        let mut requirements = assessment.requirements.iter();
         let requirement = requirements.find(|one| Some(&one.id) == problem.requirement.as_ref());
         let is_red = matches!(problem.code, Code::CheckFailed | Code::InfrastructureFailure);
         let id = requirement.and_then(|one| one.evidence.last()).filter(|_| is_red);
@@ -53,39 +53,20 @@ pub fn faults(writer: &Writer, progress: &Progress) -> Result<Vec<Fault>> {
             show: id.map(|id| format!("attestry show {} --bundle {store}", id.short())),
         }
     };
-    Ok(progress.problems.iter().take(MOST).map(fault).collect())
+    Ok(assessment.problems.iter().take(MOST).map(fault).collect())
 }
 
-pub fn concerns(progress: &Progress) -> Vec<String> {
-    let concerns = progress.concerns.iter().take(MOST);
+pub fn concerns(assessment: &Assessment<'_>) -> Vec<String> {
+    let concerns = assessment.concerns.iter().take(MOST);
     concerns
         .map(|one| clip(&format!("{} {}: {}", one.kind, one.subject, one.message), 400))
         .collect()
 }
 
 /// What the gate will ask for, and the worker cannot supply here.
-pub fn not_counted(attempt: &Attempt<'_>, progress: &Progress) -> Result<Vec<String>> {
+pub fn not_counted(attempt: &Attempt<'_>, assessment: &Assessment<'_>) -> Result<Vec<String>> {
     let (Writer { place, policy, .. }, survey) = (attempt.writer, &attempt.survey);
-    let plan = attempt.options.plan(place, policy, survey)?;
-    let (mut left, host) = (Vec::new(), host());
-    for check in plan.checks.iter().chain(&plan.elsewhere).filter(|check| check.authoritative) {
-        let is_left_out = plan.elsewhere.iter().any(|other| other.name == check.name);
-        let others = few(check.platforms.iter().filter(|platform| !platform.includes(&host)));
-        if is_left_out && check.runs_on(&host) {
-            left.push(format!("check `{}`, which needs products of another platform", check.name));
-        } else if !others.is_empty() {
-            left.push(format!("check `{}` on {others}", check.name));
-        }
-    }
-    if policy.review.approvals > 0 {
-        left.push(format!("{} of this tree", count(policy.review.approvals, "approval")));
-    } else if !progress.concerns.is_empty() {
-        left.push(format!("an approval that clears {}", count(progress.concerns.len(), "concern")));
-    }
-    if policy.edits.as_ref().is_some_and(|edits| edits.claim) {
-        left.push("a signed claim: the worker's report on this tree".into());
-    }
-    left.extend(policy.attestations.iter().map(|rule| format!("the attestation `{}`", rule.name)));
+    let mut left = assessment.awaited.clone();
     // A person's own ignored files may be precious, and the gate may run in a fresh checkout.
     if let Some(allowed) = policy.allow_ignored() {
         let ignored = runner::ignored(place.workspace()?, &survey.snapshot, policy)?;

@@ -193,7 +193,7 @@ impl Args {
         let kept = Advice::kept(workspace, tree);
         let advice = match kept.filter(|kept| kept.is_settled && kept.premises == premises) {
             Some(kept) => kept,
-            None => advisory::advise(place, loaded.policy, options, snapshot)?.1,
+            None => advisory::advise(place, loaded.policy, options, snapshot, |_| {})?,
         };
         trees.after = Some(advice.tree);
         Ok(advice.problems)

@@ -1,6 +1,6 @@
 //! The three things that an agent may ask. The policy and the tree are read anew for each call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use crate::cli::place::{BundleArgs, Place};
 use crate::cli::policy_file::PolicyArgs;
 use crate::error::{Error, Result};
-use crate::format::{Change, ChangeKind, CommitId, Digest, Mode, TreePath};
+use crate::format::{Change, ChangeKind, CommitId, Digest, Mode, Time, TreePath};
 use crate::load::{Advice, Question};
-use crate::policy::{CheckSpec, Policy};
+use crate::policy::{CheckSpec, Filter, Policy};
+use crate::tree::Blobs;
+use crate::verify::{self, Code, Evidence, Named, PinnedBase, Request, Scope};
 
 pub struct Tools {
     pub base: Option<CommitId>,
@@ -143,43 +145,44 @@ impl Tools {
     }
 
     fn required(&self, place: &Place, asked: &ForChange) -> Result<Value> {
-        let loaded = self.policy.required(place)?;
-        let (own, policy) = (loaded.paths(place.workspace()?), loaded.policy);
-        // Only a change's path decides its class.
-        let planned = |path: &String| {
-            Ok(Change {
-                path: tree_path(place, path)?,
-                kind: ChangeKind::Modified,
-                mode: Mode::File,
-                digest: Digest::of(b""),
-            })
+        let (policy, workspace) = (self.policy.required(place)?.policy, place.workspace()?);
+        let now = place.snapshot()?.manifest;
+        let mut request = Request {
+            policy_paths: policy.paths.clone(),
+            has_history: true,
+            ..Request::new(Time::now())
         };
-        let mut changes = asked
-            .paths
-            .as_ref()
-            .map(|paths| paths.iter().map(planned).collect::<Result<Vec<_>>>())
-            .transpose()?;
-        // Planned changes with no base start from the work tree.
-        let mut start = place.snapshot()?.manifest;
-        if let Some(base) = self.base(place, asked.base.as_deref())? {
-            let workspace = place.workspace()?;
-            let now = std::mem::replace(&mut start, workspace.commit_tree(&base)?.1);
-            changes.get_or_insert_default().extend(workspace.changes((&base, &start), &now)?);
+        let pinned = |commit, manifest| Some(PinnedBase { commit, manifest, inferred: None });
+        if let Some(commit) = self.base(place, asked.base.as_deref())? {
+            let manifest = workspace.commit_tree(&commit)?.1;
+            request.stored_anew = workspace.stored_anew((&commit, &manifest), &now, Blobs::Head)?;
+            request.base = pinned(commit, manifest);
+        } else if asked.paths.is_some() {
+            // Planned changes with no base start from the work tree, which is no commit.
+            request.base = pinned("0".repeat(40).parse()?, now.clone());
         }
-        let selection = policy.select(changes.as_deref(), Some(&start), &own);
-        let classes = selection.classes.iter().map(|(class, paths)| json!({ "name": class.name, "paths": paths, "require": class.require }));
-        let forbidden = changes.iter().flatten().filter(|change| {
-            policy
-                .edits
-                .as_ref()
-                .is_some_and(|rule| rule.forbids(change) || rule.is_outside_only(change))
-        });
-        let forbidden = forbidden.map(|change| &change.path);
+        // Only a change's path decides its class, so any new content will do.
+        let planned = |path: &String| {
+            let (path, digest) = (tree_path(place, path)?, Digest::of(b"a planned change"));
+            Ok(Change { path, kind: ChangeKind::Modified, mode: Mode::File, digest })
+        };
+        let planned = asked.paths.iter().flatten().map(planned).collect::<Result<Vec<_>>>()?;
+        let (label, manifest) = ("the planned tree".into(), now.with(&planned));
+        request.subjects.push(Named::Manifest { label, manifest, commit: None });
+
+        let scope =
+            Scope { filter: &Filter::default(), host: None, baseline: false, is_advice: true };
+        let found = verify::assess(&Evidence::default(), &policy, &request, &scope)?;
+        let classes = found.classes.iter().map(
+            |class| json!({ "name": class.name, "paths": class.paths, "require": class.require }),
+        );
+        let refused = found.problems.iter().filter(|problem| problem.code == Code::OutOfScope);
+        let forbidden: BTreeSet<_> = refused.flat_map(|problem| &problem.paths).collect();
         Ok(json!({
-            "checks": selection.checks.iter().map(|check| describe(check)).collect::<Vec<_>>(),
+            "checks": found.checks.iter().map(|check| describe(check)).collect::<Vec<_>>(),
             "classes": classes.collect::<Vec<_>>(),
-            "unclassified": selection.unclassified,
-            "out_of_scope": forbidden.collect::<Vec<_>>(),
+            "unclassified": found.unclassified,
+            "out_of_scope": forbidden,
             "approvals": policy.review.approvals,
         }))
     }

@@ -7,7 +7,7 @@ use super::order::staleness;
 use super::record::{Content, Evidence, count_signers};
 use crate::error::{Error, Result};
 use crate::format::text::{count, few, shell_word};
-use crate::format::{Body, RecordId};
+use crate::format::{Body, Digest, RecordId};
 use crate::policy::Policy;
 use crate::verify::request::Request;
 use crate::verify::verdict::Code;
@@ -29,15 +29,11 @@ pub fn judge(
             freshness(head, policy, request, notes);
             task(history, head, request, notes);
             repository(head, policy, request, notes);
-            attempts(history, policy, notes);
         }
         None => no_attempt(evidence, policy, notes),
     }
     pins(history, request, notes);
-    if let Some(expires) = policy.expires.filter(|expires| request.now >= *expires) {
-        let fix = or_look_back("review the policy, and move its `expires` on", request);
-        notes.problem(Code::PolicyExpired, format!("the policy expired at {expires}"), fix);
-    }
+    limits(history, None, policy, request, notes);
     Ok(())
 }
 
@@ -299,15 +295,26 @@ fn repository(head: Sealed<'_>, policy: &Policy, request: &Request<'_>, notes: &
     }
 }
 
-/// `too-many-attempts`.
-fn attempts(history: &History<'_>, policy: &Policy, notes: &mut Notes) {
-    let trees: HashSet<_> = history.seals.iter().map(|sealed| sealed.tree.digest).collect();
+/// `too-many-attempts` and `policy-expired`. `unsealed` is a tree that is about to be sealed.
+pub fn limits(
+    history: &History<'_>,
+    unsealed: Option<Digest>,
+    policy: &Policy,
+    request: &Request<'_>,
+    notes: &mut Notes,
+) {
+    let trees: HashSet<_> =
+        history.seals.iter().map(|sealed| sealed.tree.digest).chain(unsealed).collect();
     if let Some(max) = policy.max_attempts.filter(|max| trees.len() > *max as usize) {
         notes.problem(
             Code::TooManyAttempts,
             format!("{} were tried, and the policy allows {max}", count(trees.len(), "tree")),
             "have a person look at the task; `attestry log` shows its attempts",
         );
+    }
+    if let Some(expires) = policy.expires.filter(|expires| request.now >= *expires) {
+        let fix = or_look_back("review the policy, and move its `expires` on", request);
+        notes.problem(Code::PolicyExpired, format!("the policy expired at {expires}"), fix);
     }
 }
 

@@ -6,7 +6,8 @@ use crate::policy::Policy;
 use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::Evidence;
 use crate::verify::request::Request;
-use crate::verify::runs::context::{Candidate, Context, Pinned};
+use crate::verify::runs::base_trees::Compared;
+use crate::verify::runs::context::{Candidate, Context};
 use crate::verify::verdict::ConcernKind;
 use crate::verify::verdict::builder::Notes;
 
@@ -26,7 +27,7 @@ pub fn is_approved(
         return false;
     };
     let history = History::everything(evidence, old, request.repository(old));
-    let base = Some(Pinned::new(base, changes, false).into());
+    let base = Some(Compared::read(base, changes, false));
     let context =
         Context::new(old, &history, request.now, Candidate { base, ..Candidate::of(tree) });
     let mut notes = Notes::default();

@@ -108,7 +108,7 @@ fn mismatch(artifact: &Artifact, checks: &[Judged<'_>], notes: &mut Notes) {
             format!("`{name}` built it from another tree")
         } else if !run.defined {
             format!("`{name}` built it under another definition")
-        } else if let Some((_, reason)) = runs.unreliable(run) {
+        } else if let Some(reason) = runs.unreliable(run) {
             format!("`{name}` built it, but {reason}")
         } else if !run.passed() {
             format!("`{name}` built it, but {}", run.reason())

@@ -10,6 +10,7 @@ use crate::policy::{Allowance, CheckSpec};
 use crate::verify::ledger::resolutions::how_to_resolve;
 use crate::verify::request::Artifact;
 use crate::verify::runs::context::Context;
+use crate::verify::runs::flaw::Flaw;
 use crate::verify::runs::result::Run;
 use crate::verify::runs::status::Runs;
 use crate::verify::verdict::builder::Notes;
@@ -138,7 +139,9 @@ impl<'a> Runs<'a> {
 
     /// Running a check again does not help while the bundle lacks the run that made its files.
     fn how_to_supply(&self, code: Code) -> Option<String> {
-        let is_unsupplied = |run: &&Run<'_>| self.context.candidate.unsupplied(run).is_some();
+        let is_unsupplied = |run: &&Run<'_>| {
+            self.context.flaws(&self.context.candidate, run).iter().any(Flaw::is_about_needs)
+        };
         (code == Code::MissingCheck && self.here.last().is_some_and(is_unsupplied)).then(|| {
             let names = self.spec.definition.needs.iter().chain([&self.spec.name]);
             let names: Vec<_> = names.map(|name| shell_word(name)).collect();

@@ -42,8 +42,7 @@ pub fn judge(
 
     concerns(context, selection, notes);
 
-    let (edited, own) = (context.edits(), &request.policy_paths);
-    let changes = edited.as_deref();
+    let (changes, own) = (context.edits(), &request.policy_paths);
     let paths = changes.into_iter().flatten().map(|change| &change.path);
     let fix = match context.pinned() {
         Some(_) => {
@@ -96,7 +95,7 @@ pub fn judge(
 }
 
 /// `guarded-path` and `manual-check` (§8).
-pub fn concerns(context: &Context<'_>, selection: &Selection<'_>, notes: &mut Notes) {
+fn concerns(context: &Context<'_>, selection: &Selection<'_>, notes: &mut Notes) {
     for path in &selection.guarded {
         notes.concern_in(
             [(*path).clone()].into(),

@@ -111,10 +111,13 @@ pub fn resolvable(evidence: &Evidence) -> Vec<(Finding, Digest)> {
 }
 
 /// Tests that failed on another tree, under any definition, and that a run on the candidate
-/// does not execute. For a check with a harness that is a concern instead (§8).
+/// does not execute. With a harness, or the base's list of tests, that is a concern instead (§8).
 fn vanished_tests(context: &Context<'_>, spec: &CheckSpec) -> Vec<Finding> {
     let mut findings = Vec::new();
     for platform in spec.each_platform().filter(|_| spec.harness.is_empty()) {
+        if Runs::new(context, spec, platform).knows_tests_of_base() {
+            continue;
+        }
         let on_platform =
             |run: &&Run<'_>| platform.is_none_or(|platform| platform.includes(&run.check.host));
         let runs = context
@@ -128,8 +131,7 @@ fn vanished_tests(context: &Context<'_>, spec: &CheckSpec) -> Vec<Finding> {
         if earlier.is_empty() {
             continue;
         }
-        let mut reports = reports(here.into_iter().filter(|run| run.defined));
-        reports.dedup();
+        let reports = reports(here.into_iter().filter(|run| run.defined));
         let mut lost: BTreeMap<&str, (u64, &Run<'_>)> = BTreeMap::new();
         for executed in reports.iter().map(|now| Cases::of(now, TestCounts::executed)) {
             for (run, tests) in earlier.iter().filter(|(_, tests)| !executed.has_failures_of(tests))

@@ -10,7 +10,7 @@ use crate::format::text::{clip, count, few};
 use crate::format::{Change, ChangeKind, TreePath};
 use crate::verify::runs::base_trees::{Compared, Extra};
 use crate::verify::runs::pairing::{is_module_of, unpaired};
-use crate::verify::runs::result::{Run, reports};
+use crate::verify::runs::result::{Run, distinct, reports};
 use crate::verify::runs::status::Runs;
 use crate::verify::verdict::builder::Notes;
 use crate::verify::verdict::{Code, ConcernKind, Finding, Problem, Requirement, RunResult};
@@ -49,8 +49,11 @@ pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
         if !runs.reliable_on(site).is_empty() {
             continue;
         }
-        let why = runs.on(site).into_iter().filter_map(|run| runs.unreliable_on(site, run)).max();
-        let why = why.map(|(_, reason)| format!(": {reason}")).unwrap_or_default();
+        let why = if runs.on(site).is_empty() {
+            String::new()
+        } else {
+            format!(": {}", runs.why_none(site))
+        };
         let flag = if extra == Extra::NEW { " --prove-fix" } else { "" };
         // `check` infers the same base, unless it would inherit one that was named.
         let is_named =
@@ -68,7 +71,15 @@ pub fn lacks(runs: &Runs<'_>, label: &str) -> Option<Problem> {
 /// `test-removed` and `test-edited`. Any run can raise them, reliable or not.
 pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     let Runs { context, spec, .. } = runs;
-    if spec.harness.is_empty() || !spec.authoritative {
+    if !spec.authoritative {
+        return;
+    }
+    if spec.harness.is_empty() {
+        // With no list of the base's tests, a failed test that vanishes is a finding instead (§7).
+        if runs.base.iter().any(|run| run.tests().is_some()) {
+            let paths = context.edits().into_iter().flatten().map(|it| it.path.clone()).collect();
+            removed(runs, &runs.base, &mut Raised { notes, paths });
+        }
         return;
     }
     let Some(base) = context.compared else {
@@ -110,10 +121,18 @@ pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     now.retain(|run| run.result != RunResult::Infrastructure);
     // What is true of the candidate too is no concern, but only its trusted runs can say so.
     now.retain(|run| runs.unreliable(run).is_none());
-    for old in runs.on(site).into_iter().filter(|_| !now.is_empty()) {
-        edited_tests(runs, old, &now, &on_base, &removed, notes);
-        edited_check(runs, old, &now, notes);
+    if now.is_empty() {
+        return;
     }
+    let mut old = runs.on(site);
+    let on_base = distinct(on_base.iter().filter_map(|run| run.tests()));
+    edited_tests(runs, &old, &now, &on_base, &removed, notes);
+    // A run that could not start says nothing once another has run there, as on the candidate.
+    let has_result = |run: &&Run<'_>| run.result != RunResult::Infrastructure;
+    if runs.reliable_on(site).iter().any(has_result) {
+        old.retain(has_result);
+    }
+    edited_check(runs, &old, &now, notes);
 }
 
 /// Raises the concerns of one check, each with the changed files that a person should read.
@@ -183,8 +202,8 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) ->
             && !runs.context.applies(run)
             && runs.is_on_platform(run)
     });
-    let earlier: Vec<&Tests> =
-        earlier.filter_map(Run::tests).filter(|tests| !tests.failed.is_empty()).collect();
+    let earlier = distinct(earlier.filter_map(Run::tests).filter(|tests| !tests.failed.is_empty()));
+    let on_base = distinct(on_base.iter().filter_map(|run| run.tests()));
     let mut gone = HashSet::new();
     for now in reports(runs.here.iter().copied()) {
         let found = executed(now);
@@ -205,7 +224,7 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) ->
             });
             lost
         };
-        for test in on_base.iter().filter_map(|run| run.tests()).flat_map(lost) {
+        for test in on_base.iter().copied().flat_map(lost) {
             gone.insert(test);
             raise(test, "this test ran on the base");
         }
@@ -228,13 +247,12 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) ->
 /// The tests that the old harness fails, or no longer executes, while the candidate does not.
 fn edited_tests(
     runs: &Runs<'_>,
-    old: &Run<'_>,
+    old: &[&Run<'_>],
     now: &[&Run<'_>],
-    on_base: &[&Run<'_>],
+    on_base: &[&Tests],
     removed: &HashSet<&str>,
     notes: &mut Raised<'_>,
 ) {
-    let Some(tests) = old.tests() else { return };
     let mut raise = |test: &str, fate: &str| {
         let message = format!(
             "check `{}`: as it was on the base, this test {fate} on the new code",
@@ -243,18 +261,18 @@ fn edited_tests(
         notes.concern(ConcernKind::TestEdited, test, message);
     };
     // A test must fail in every run on the candidate, or a forgiven failure would hide the edit.
-    let failures = now.iter().filter_map(|run| run.tests());
+    let failures = distinct(now.iter().filter_map(|run| run.tests())).into_iter();
     let failures = failures.map(|tests| HashSet::<&str>::from_iter(&tests.failed));
     let fail_now = failures.reduce(|all, next| &all & &next).unwrap_or_default();
-    tests
-        .failed
-        .iter()
-        .filter(|test| !fail_now.contains(test))
-        .for_each(|test| raise(test, "fails"));
+    let failed = old.iter().filter_map(|run| run.tests()).flat_map(|tests| &tests.failed);
+    failed.filter(|test| !fail_now.contains(test)).for_each(|test| raise(test, "fails"));
+
     // After a failure a runner may stop, or leave out a whole module; the failure says enough.
-    if tests.failed.iter().all(|test| fail_now.contains(test)) && old.check.ending.is_its_own() {
+    let ended =
+        old.iter().filter(|run| run.check.ending.is_its_own()).filter_map(|run| run.tests());
+    for tests in distinct(ended.filter(|it| it.failed.iter().all(|test| fail_now.contains(test)))) {
         let found = executed(tests);
-        for then in on_base.iter().filter_map(|run| run.tests()) {
+        for then in on_base {
             let lost = unpaired(executed(then), found.clone()).into_iter();
             let lost = lost.filter(|test| !removed.contains(test) && !is_module_of(test, &found));
             lost.for_each(|test| raise(test, "is not executed"));
@@ -263,19 +281,21 @@ fn edited_tests(
 }
 
 /// The ways in which the check as a whole falls short under the old harness, and only there.
-fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut Raised<'_>) {
+fn edited_check(runs: &Runs<'_>, old: &[&Run<'_>], now: &[&Run<'_>], notes: &mut Raised<'_>) {
     let subject = format!("check:{}", runs.spec.name);
-    let names_tests = old.tests().is_some_and(|tests| !tests.failed.is_empty());
-    let falls_short = !old.passed() && (!names_tests || old.beyond_tests);
-    let was_cancelled = matches!(old.check.ending, Ending::Cancelled { .. });
     let does_so_now =
         now.iter().all(|run| run.failed() && (run.beyond_tests || run.tests().is_none()));
-    if falls_short && !was_cancelled && !(old.failed() && does_so_now) {
-        let message = format!(
-            "with its harness as on the base, it does not pass: {}",
-            clip(&old.reason(), 300)
-        );
-        notes.concern(ConcernKind::TestEdited, &subject, message);
+    for old in old {
+        let names_tests = old.tests().is_some_and(|tests| !tests.failed.is_empty());
+        let falls_short = !old.passed() && (!names_tests || old.beyond_tests);
+        let was_cancelled = matches!(old.check.ending, Ending::Cancelled { .. });
+        if falls_short && !was_cancelled && !(old.failed() && does_so_now) {
+            let message = format!(
+                "with its harness as on the base, it does not pass: {}",
+                clip(&old.reason(), 300)
+            );
+            notes.concern(ConcernKind::TestEdited, &subject, message);
+        }
     }
     let key = |found: &Finding| {
         let placeless = found.path.as_ref().filter(|path| is_placeless(path, found.line));
@@ -283,8 +303,8 @@ fn edited_check(runs: &Runs<'_>, old: &Run<'_>, now: &[&Run<'_>], notes: &mut Ra
     };
     let found_now: HashSet<_> =
         now.iter().flat_map(|run| blocking_in(run, runs)).map(|found| key(&found)).collect();
-    for found in blocking_in(old, runs).into_iter().filter(|found| !found_now.contains(&key(found)))
-    {
+    let found_then = old.iter().flat_map(|run| blocking_in(run, runs));
+    for found in found_then.filter(|found| !found_now.contains(&key(found))) {
         let (title, place) = (clip(&found.title, 200), found.place());
         let message = format!("with its harness as on the base, it reports: {title}{place}");
         notes.concern(ConcernKind::TestEdited, &subject, message);

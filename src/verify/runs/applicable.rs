@@ -1,14 +1,18 @@
 //! §4, "Which runs apply to a tree". A run applies to the tree that it started on; with `inputs`
-//! also to others, and with `diff` only under its own base.
+//! also to others, and with `diff` only under its own base. `Site::flaws` says why a run does not
+//! count on a tree.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::result::Run;
-use crate::format::predicate::Host;
+use super::flaw::Flaw;
+use super::result::{Run, Writes};
+use crate::format::predicate::{Ending, Host};
 use crate::format::text::few;
 use crate::format::{CommitId, Digest, RecordId, Subject, Time};
-use crate::policy::{CheckSpec, Policy};
+use crate::policy::{Allowance, CheckSpec, Policy};
 use crate::verify::ledger::order::staleness;
+use crate::verify::ledger::resolutions::Excusal;
+use crate::verify::verdict::RunResult;
 
 /// Every run in the history, by the name of its check, oldest first.
 pub type AllRuns<'a> = HashMap<&'a str, Vec<Run<'a>>>;
@@ -33,7 +37,7 @@ pub struct Site {
     carried: HashSet<RecordId>,
     barred: HashSet<RecordId>,
     /// The runs that apply, and whose needs were not met here, each with the reason.
-    unsupplied: HashMap<RecordId, String>,
+    unsupplied: HashMap<RecordId, Flaw>,
 }
 
 /// A run that made products on a site, and whether it counts there.
@@ -74,7 +78,7 @@ impl Site {
                 site.place(run, spec, part, &makers, ground);
             }
             if needed.contains(spec.name.as_str()) {
-                makers.insert(&spec.name, site.makers(runs, spec, ground));
+                makers.insert(&spec.name, site.makers(runs, ground));
             }
         }
         site
@@ -118,10 +122,7 @@ impl Site {
         let unproven = few(used().filter(|(_, digest)| !is_proven(*digest)).map(|(name, _)| name));
         if !unproven.is_empty() {
             let needs = spec.definition.needs.join("` or `");
-            let reason = format!(
-                "its run was given {unproven}, which no counting run of `{needs}` made on this tree"
-            );
-            self.unsupplied.insert(run.id(), reason);
+            self.unsupplied.insert(run.id(), Flaw::UnprovenProducts { given: unproven, needs });
             return;
         }
         let is_own_tree = Some(run.tree()) == self.tree;
@@ -138,23 +139,14 @@ impl Site {
                 false => maker.made_only(&given),
             };
             if !makers_of(need).any(|maker| maker.counts && goes_with(maker) && supplied(maker)) {
-                let reason =
-                    format!("its run was given no product of `{}` that goes with it", need.name);
-                self.unsupplied.insert(run.id(), reason);
+                self.unsupplied.insert(run.id(), Flaw::MissingProduct(need.name.clone()));
             }
         }
     }
 
-    fn makers<'a>(&self, runs: &[Run<'a>], spec: &CheckSpec, ground: Ground<'_>) -> Vec<Maker<'a>> {
-        let Ground { policy, now, .. } = ground;
-        let counts = |run: &Run<'_>| {
-            run.passed()
-                && spec.runs_on(&run.check.host)
-                && run.flaw(spec, policy).is_none()
-                && self.unsupplied(run).is_none()
-                && policy.allow_ignored().is_none_or(|allowed| run.saw_only(allowed))
-                && staleness(run.check.finished, run.entry.existed, now, policy.max_age).is_none()
-        };
+    fn makers<'a>(&self, runs: &[Run<'a>], ground: Ground<'_>) -> Vec<Maker<'a>> {
+        let counts =
+            |run: &Run<'_>| run.passed() && self.flaws(run, ground.policy, ground.now).is_empty();
         let here = runs.iter().filter(|run| run.defined && self.applies(run));
         here.map(|run| Maker {
             host: &run.check.host,
@@ -169,15 +161,58 @@ impl Site {
         self.tree
     }
 
-    /// A run on a harness tree serves only its own rule, so it never applies to the candidate.
-    pub fn applies(&self, run: &Run<'_>) -> bool {
-        (Some(run.tree()) == self.tree || self.carried.contains(&run.id()))
-            && !self.barred.contains(&run.id())
-            && !(self.is_candidate && run.check.harness.is_some())
+    pub fn is_candidate(&self) -> bool {
+        self.is_candidate
     }
 
-    /// Why a run that applies is not reliable here, for want of what it `needs`.
-    pub fn unsupplied(&self, run: &Run<'_>) -> Option<&String> {
-        self.unsupplied.get(&run.id())
+    /// Whether a run is about this tree, whether or not it counts.
+    pub fn applies(&self, run: &Run<'_>) -> bool {
+        self.misplacement(run).is_none()
+    }
+
+    fn misplacement(&self, run: &Run<'_>) -> Option<Flaw> {
+        if Some(run.tree()) != self.tree && !self.carried.contains(&run.id()) {
+            Some(Flaw::OtherTree { has_inputs: !run.check.definition.inputs.is_empty() })
+        } else if self.is_candidate && run.check.harness.is_some() {
+            Some(Flaw::MixedTree)
+        } else {
+            self.barred.contains(&run.id()).then_some(Flaw::OtherBase)
+        }
+    }
+
+    /// Every reason why a run does not count on this tree, the gravest first. All rules ask here.
+    pub fn flaws(&self, run: &Run<'_>, policy: &Policy, now: Time) -> Vec<Flaw> {
+        let (Run { entry, check, .. }, mut flaws) = (run, Vec::from_iter(self.misplacement(run)));
+        let spec = policy.check(&check.name);
+        if !run.defined {
+            let fields = spec.map(|spec| spec.definition.differences(&check.definition).join(", "));
+            flaws.push(Flaw::OtherDefinition(fields.unwrap_or_else(|| "name".into())));
+        }
+        flaws.extend((run.excusal != Excusal::None).then_some(Flaw::Excused));
+        if let Some(spec) = spec.filter(|spec| !entry.is_signed_by(&spec.signers)) {
+            flaws.push(match entry.record.is_signed_by(&spec.signers) {
+                true => Flaw::OtherRepository,
+                false => Flaw::OtherSigner {
+                    allowed: policy.names(spec.signers.iter().copied()).join(" or "),
+                    doubt: entry.record.doubt.clone(),
+                },
+            });
+        }
+        let may_import = spec.is_some_and(|spec| spec.allows(Allowance::Imported));
+        flaws.extend((check.imported && !may_import).then_some(Flaw::Imported));
+        flaws.extend((run.writes != Writes::None).then_some(Flaw::Rewrote));
+        flaws.extend(
+            spec.is_some_and(|spec| !spec.runs_on(&check.host)).then_some(Flaw::OtherPlatform),
+        );
+        flaws
+            .extend(staleness(check.finished, entry.existed, now, policy.max_age).map(Flaw::Stale));
+        // A run that could not start had no use for what it needs.
+        if run.result != RunResult::Infrastructure {
+            flaws.extend(self.unsupplied.get(&run.id()).cloned());
+        }
+        let saw_ignored = policy.allow_ignored().is_some_and(|allowed| !run.saw_only(allowed));
+        flaws.extend(saw_ignored.then_some(Flaw::SawIgnored));
+        flaws.extend(matches!(check.ending, Ending::Cancelled { .. }).then_some(Flaw::Cancelled));
+        flaws
     }
 }

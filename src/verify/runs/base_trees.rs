@@ -1,5 +1,5 @@
-//! §8, "Extra runs": the trees besides the candidate that a check must run on. The recorder plans
-//! by this, and the verifier works them out by it again.
+//! §8, "Extra runs": the trees besides the candidate that a check runs on. They are the base, and
+//! the two mixes of the base and the candidate.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -8,6 +8,7 @@ use std::path::Path;
 use crate::format::predicate::{Harness, Inference};
 use crate::format::{Change, CommitId, Digest, Manifest, TreePath};
 use crate::policy::{CheckSpec, Globs, Policy};
+use crate::verify::request::PinnedBase;
 
 /// A base that the candidate is compared with: pinned, inferred, or taken from the seal (§2).
 #[derive(Clone, Copy)]
@@ -23,12 +24,24 @@ pub struct Compared<'a> {
 }
 
 impl<'a> Compared<'a> {
-    /// The changed files of the policy that are no edits.
+    /// A base that the caller read from the repository.
+    pub fn read(base: &'a PinnedBase, changes: &'a [Change], prove_fix: bool) -> Self {
+        let PinnedBase { commit, manifest, inferred } = base;
+        let (tree, inferred) = (manifest.digest(), inferred.as_ref());
+        let is_pinned = inferred.is_none();
+        Self { commit, tree, manifest: Some(manifest), changes, inferred, is_pinned, prove_fix }
+    }
+
+    /// Whether any extra run is of use. An inferred base with no edits is the candidate itself.
+    fn wants_runs(self) -> bool {
+        self.is_pinned || self.edits().next().is_some()
+    }
+    /// The changed files of the policy that do not count as edits, since the default branch has them.
     pub fn own_policy(self) -> &'a [TreePath] {
         self.inferred.map_or(&[], |inferred| &inferred.own_policy)
     }
 
-    /// The changes, less those.
+    /// All other changes.
     pub fn edits(self) -> impl Iterator<Item = &'a Change> {
         self.changes.iter().filter(move |change| !self.own_policy().contains(&change.path))
     }
@@ -61,7 +74,7 @@ impl Extra {
     /// The extra runs that a check must have.
     pub fn of(spec: &CheckSpec, policy: &Policy, base: Compared<'_>) -> Vec<Self> {
         let Compared { is_pinned, prove_fix, .. } = base;
-        if !is_pinned && base.edits().next().is_none() {
+        if !base.wants_runs() {
             return Vec::new();
         }
         let has_harness = !spec.harness.is_empty();
@@ -73,6 +86,17 @@ impl Extra {
         ];
         let wanted = wanted.into_iter().filter(|(_, is_wanted)| *is_wanted && spec.authoritative);
         wanted.map(|(extra, _)| extra).collect()
+    }
+
+    /// The extra runs that a rule would read. A base run with per-test results shows which tests
+    /// were removed, and which failures are old, though no verdict demands it.
+    pub fn useful(spec: &CheckSpec, policy: &Policy, base: Compared<'_>) -> Vec<Self> {
+        let mut extras = Self::of(spec, policy, base);
+        let lists_tests = spec.authoritative && spec.definition.reports_tests();
+        if lists_tests && base.wants_runs() && !extras.contains(&Self::Base) {
+            extras.insert(0, Self::Base);
+        }
+        extras
     }
 
     /// The changes that lead from the base to this tree.

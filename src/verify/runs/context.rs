@@ -4,40 +4,14 @@ use std::collections::HashMap;
 
 use super::applicable::{AllRuns, Ground, Site};
 use super::base_trees::{Compared, Extra};
+use super::flaw::Flaw;
 use super::result::Run;
-use crate::format::predicate::{Inference, Part};
+use crate::format::predicate::Part;
 use crate::format::{Body, Change, CommitId, Digest, Manifest, Time, TreePath};
 use crate::policy::{CheckSpec, Policy};
 use crate::verify::ledger::history::{Entry, History};
 use crate::verify::ledger::order::{is_in_future, staleness};
 use crate::verify::ledger::resolutions::Resolutions;
-use crate::verify::request::PinnedBase;
-
-/// The change to the candidate from a base that the caller read (§2).
-#[derive(Clone, Copy)]
-pub struct Pinned<'a> {
-    pub commit: &'a CommitId,
-    pub base: &'a Manifest,
-    pub changes: &'a [Change],
-    /// Whether the caller asks that the change fix something (§8).
-    pub prove_fix: bool,
-    /// `None` if the caller named the base.
-    pub inferred: Option<&'a Inference>,
-}
-
-impl<'a> Pinned<'a> {
-    pub fn new(base: &'a PinnedBase, changes: &'a [Change], prove_fix: bool) -> Self {
-        let PinnedBase { commit, manifest, inferred } = base;
-        Self { commit, base: manifest, changes, prove_fix, inferred: inferred.as_ref() }
-    }
-}
-
-impl<'a> From<Pinned<'a>> for Compared<'a> {
-    fn from(Pinned { commit, base, changes, prove_fix, inferred }: Pinned<'a>) -> Self {
-        let (tree, is_pinned) = (base.digest(), inferred.is_none());
-        Self { commit, tree, manifest: Some(base), changes, inferred, is_pinned, prove_fix }
-    }
-}
 
 /// The tree that is judged, as far as it is known.
 #[derive(Clone, Copy, Default)]
@@ -64,6 +38,7 @@ pub struct Context<'a> {
     /// Any base, for the rules that add demands. Those that excuse ask [`Self::pinned`].
     pub compared: Option<Compared<'a>>,
     pub is_first: bool,
+    edits: Option<Vec<Change>>,
     pub runs: AllRuns<'a>,
     pub resolutions: Resolutions<'a>,
     pub candidate: Site,
@@ -82,8 +57,8 @@ fn parts_of(tree: &Manifest) -> impl FnMut(&CheckSpec) -> Option<Digest> {
     }
 }
 
-/// The same without a manifest: by the word of the newest seal, or of a trusted record about the
-/// tree by one of the check's signers (§4).
+/// The digest of a check's part of a tree whose manifest is unknown. The newest seal states it, or
+/// else a record about that tree which one of the check's signers signed (§4).
 fn stated_part(history: &History<'_>, tree: Option<Digest>, spec: &CheckSpec) -> Option<Digest> {
     let find = |parts: &[Part]| {
         Some(parts.iter().find(|part| part.globs == spec.definition.inputs)?.digest)
@@ -170,7 +145,20 @@ impl<'a> Context<'a> {
                 });
             }
         }
-        Self { policy, history, now, compared, is_first, runs, resolutions, candidate, base, mixed }
+        let edits = compared.map(|base| base.edits().cloned().collect());
+        Self {
+            policy,
+            history,
+            now,
+            compared,
+            is_first,
+            edits,
+            runs,
+            resolutions,
+            candidate,
+            base,
+            mixed,
+        }
     }
 
     /// The base, if the caller named it. No other may excuse anything.
@@ -188,11 +176,11 @@ impl<'a> Context<'a> {
     }
 
     /// The changes that the rules on paths judge.
-    pub fn edits(&self) -> Option<Vec<Change>> {
-        self.compared.map(|base| base.edits().cloned().collect())
+    pub fn edits(&self) -> Option<&[Change]> {
+        self.edits.as_deref()
     }
 
-    /// The site of an extra run that `spec` must have; `None` if it need not.
+    /// The tree of an extra run; `None` if there is no base, or `spec` needs no such harness tree.
     pub fn site(&self, extra: Extra, spec: &'a CheckSpec) -> Option<&Site> {
         match extra {
             Extra::Base => self.compared.map(|_| &self.base),
@@ -254,9 +242,12 @@ impl<'a> Context<'a> {
     /// Whether what a run says may support the worker's report: it is reliable, but for its age
     /// and platform (§6, Figures).
     pub fn supports(&self, run: &Run<'_>) -> bool {
-        let spec = self.policy.check(&run.check.name);
-        run.defined
-            && spec.is_some_and(|spec| run.flaw(spec, self.policy).is_none())
-            && self.candidate.unsupplied(run).is_none()
+        let is_minor = |flaw: &Flaw| matches!(flaw, Flaw::Stale(_) | Flaw::OtherPlatform);
+        self.flaws(&self.candidate, run).iter().all(|flaw| is_minor(flaw) || !flaw.is_unreliable())
+    }
+
+    /// Every reason why `run` does not count on `site`.
+    pub fn flaws(&self, site: &Site, run: &Run<'_>) -> Vec<Flaw> {
+        site.flaws(run, self.policy, self.now)
     }
 }

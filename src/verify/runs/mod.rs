@@ -4,6 +4,8 @@ pub mod applicable;
 pub mod base_trees;
 pub mod context;
 pub mod counterparts;
+pub mod flaw;
+pub mod jobs;
 pub mod pairing;
 pub mod result;
 pub mod status;

@@ -3,7 +3,7 @@
 use crate::format::predicate::{Assumption, Check, Definition, Ending, Phase, Reads, Tests};
 use crate::format::text::{clip, count, few};
 use crate::format::{Digest, RecordId, Subject, TreePath};
-use crate::policy::{Allowance, CheckSpec, Expectation, Globs, Policy, test_matches};
+use crate::policy::{CheckSpec, Expectation, Globs, test_matches};
 use crate::verify::ledger::history::Entry;
 use crate::verify::ledger::resolutions::Excusal;
 use crate::verify::verdict::RunResult;
@@ -128,27 +128,6 @@ impl<'a> Run<'a> {
             && !self.failed()
     }
 
-    /// Why it is not reliable, whatever its age and platform.
-    pub fn flaw(&self, spec: &CheckSpec, policy: &Policy) -> Option<String> {
-        let record = self.entry.record;
-        if self.excusal != Excusal::None {
-            Some("an excusal names its run, which therefore never counts".into())
-        } else if !self.entry.is_signed_by(&spec.signers) && record.is_signed_by(&spec.signers) {
-            Some("its run was made in another repository".into())
-        } else if !self.entry.is_signed_by(&spec.signers) {
-            let allowed = policy.names(spec.signers.iter().copied()).join(" or ");
-            let doubt =
-                record.doubt.as_ref().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
-            Some(format!("its run is not signed by {allowed}{doubt}"))
-        } else if self.check.imported && !spec.allows(Allowance::Imported) {
-            Some(r#"its run was imported, and the check has no  allow = ["imported"]"#.into())
-        } else if self.writes != Writes::None {
-            Some("its run rewrote files, and it has not run again since".into())
-        } else {
-            None
-        }
-    }
-
     /// Whether every git-ignored path that was present at its start is an allowed one.
     pub fn saw_only(&self, allowed: &Globs) -> bool {
         self.check
@@ -158,14 +137,26 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The per-test results of the runs that came to an end of their own.
+/// The distinct per-test results of the runs that came to an end of their own.
 pub fn reports<'a, 'b>(runs: impl IntoIterator<Item = &'b Run<'a>>) -> Vec<&'a Tests>
 where
     'a: 'b,
 {
     let is_whole =
         |run: &&Run<'_>| run.result != RunResult::Infrastructure && run.check.ending.is_its_own();
-    runs.into_iter().filter(is_whole).filter_map(Run::tests).collect()
+    distinct(runs.into_iter().filter(is_whole).filter_map(Run::tests))
+}
+
+/// Reruns mostly repeat one result. A rule that compares results in pairs would take quadratic
+/// time if it did not drop the repeats.
+pub fn distinct<'a>(all: impl IntoIterator<Item = &'a Tests>) -> Vec<&'a Tests> {
+    let mut found = Vec::new();
+    for tests in all {
+        if !found.contains(&tests) {
+            found.push(tests);
+        }
+    }
+    found
 }
 
 /// The result, its reasons, and whether they go beyond the exit status and failing tests.

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::applicable::Site;
 use super::context::Context;
 use super::counterparts::{Cases, most_failed};
+use super::flaw::Flaw;
 use super::pairing::is_load_failure;
 use super::result::{Run, Writes, reports};
 use crate::format::TreePath;
@@ -27,7 +28,7 @@ pub struct Runs<'a> {
     /// On other trees, but for harness trees.
     elsewhere: Vec<&'a Run<'a>>,
     /// Those that say how the base behaves.
-    base: Vec<&'a Run<'a>>,
+    pub base: Vec<&'a Run<'a>>,
     /// All of them.
     all: Vec<&'a Run<'a>>,
 }
@@ -71,51 +72,67 @@ impl<'a> Runs<'a> {
     }
 
     /// Why a run is not reliable (§4) on the candidate, if it is not.
-    pub fn unreliable(&self, run: &Run<'_>) -> Option<(Code, String)> {
+    pub fn unreliable(&self, run: &Run<'_>) -> Option<Flaw> {
         self.unreliable_on(&self.context.candidate, run)
     }
 
-    pub fn unreliable_on(&self, site: &Site, run: &Run<'_>) -> Option<(Code, String)> {
-        if let Some(reason) = self.flaw(run) {
-            return Some((Code::MissingCheck, reason));
-        }
-        if let Some(reason) = self.context.staleness(run.entry, run.check.finished) {
-            return Some((Code::StaleEvidence, format!("its run {reason}")));
-        }
-        // One that could not start says only that, and had no use for what it needs.
-        let unsupplied = site.unsupplied(run).filter(|_| run.result != RunResult::Infrastructure);
-        unsupplied.map(|reason| (Code::MissingCheck, reason.clone()))
+    fn unreliable_on(&self, site: &Site, run: &Run<'_>) -> Option<Flaw> {
+        self.context.flaws(site, run).into_iter().find(Flaw::is_unreliable)
     }
 
-    /// The same, whatever its age and its needs.
-    fn flaw(&self, run: &Run<'_>) -> Option<String> {
-        let flaw = run.flaw(self.spec, self.context.policy);
-        flaw.or_else(|| (!self.is_on_platform(run)).then(|| "it ran on another platform".into()))
-    }
-
-    /// The runs on a site other than the candidate that may speak in the candidate's favour.
+    /// The runs on a site that have no flaw, and so may be used in the candidate's favour.
     pub fn reliable_on(&self, site: &Site) -> Vec<&'a Run<'a>> {
         let mut runs = self.on(site);
-        runs.retain(|run| {
-            let was_cancelled = matches!(run.check.ending, Ending::Cancelled { .. });
-            self.unreliable_on(site, run).is_none() && self.is_unsteered(run) && !was_cancelled
-        });
+        runs.retain(|run| self.context.flaws(site, run).is_empty());
         runs
     }
 
     /// The runs on the candidate that had this result, and count (§4). Ignored files can steer a
     /// run, so one that saw others than the policy allows gives way to one that did not.
     pub fn counting(&self, result: RunResult) -> Vec<&'a Run<'a>> {
+        let context = self.context;
+        let is_unsteered =
+            |run: &&Run<'_>| !context.flaws(&context.candidate, run).contains(&Flaw::SawIgnored);
         let mut runs = self.reliable(&self.here, result);
-        if runs.iter().any(|run| self.is_unsteered(run)) {
-            runs.retain(|run| self.is_unsteered(run));
+        if runs.iter().any(is_unsteered) {
+            runs.retain(is_unsteered);
         }
         runs
     }
 
-    /// Whether a run saw no git-ignored path that the policy does not allow.
-    pub fn is_unsteered(&self, run: &Run<'_>) -> bool {
-        self.context.policy.allow_ignored().is_none_or(|allowed| run.saw_only(allowed))
+    /// Whether a reliable base run lists its tests, so that `test-removed` covers a lost one (§8).
+    pub fn knows_tests_of_base(&self) -> bool {
+        let is_reliable = |run| self.context.flaws(&self.context.base, run).is_empty();
+        self.base.iter().any(|run| run.tests().is_some() && is_reliable(run))
+    }
+
+    /// Why there is no reliable run on a site.
+    pub fn why_none(&self, site: &Site) -> Flaw {
+        // A run that is only too old is the nearest miss. The text breaks ties, so that the order
+        // of the runs does not matter.
+        let flaws = self.on(site).into_iter().filter_map(|run| self.unreliable_on(site, run));
+        if let Some(flaw) = flaws.max_by_key(|flaw| (flaw.code(), flaw.to_string())) {
+            return flaw;
+        }
+        let all = self.context.runs_of(&self.spec.name);
+        let mut named = all.iter().filter(|run| site.applies(run) && self.is_on_platform(run));
+        let first_flaw = |run| self.context.flaws(site, run).into_iter().next();
+        let others = || self.elsewhere.iter().filter(|_| site.is_candidate());
+        if let Some(flaw) = named.clone().rfind(|run| !run.defined).and_then(first_flaw) {
+            flaw
+        } else if let Some(run) = named.next_back() {
+            first_flaw(run).filter(|_| !run.is_excused()).unwrap_or(Flaw::AllExcused)
+        } else if others().any(|run| site.tree().is_some() && run.check.tree_after == site.tree()) {
+            Flaw::AlwaysRewrites
+        } else if others().any(|run| Some(run.tree()) == site.tree()) {
+            Flaw::OtherBase
+        } else if self.all.iter().any(|run| run.check.harness.is_none()) {
+            Flaw::OtherTree { has_inputs: !self.spec.inputs.is_empty() }
+        } else if !all.is_empty() && all.iter().all(|run| !run.defined) {
+            Flaw::Redefined
+        } else {
+            Flaw::NoRun
+        }
     }
 
     /// The first row of the status table that fits.
@@ -146,10 +163,11 @@ impl<'a> Runs<'a> {
 
     /// The paths that runs changed outside `may_write`; `None` if no run did.
     pub fn forbidden_writes(&self) -> Option<BTreeSet<&'a TreePath>> {
+        let is_minor = |flaw: &Flaw| matches!(flaw, Flaw::Stale(_)) || flaw.is_about_needs();
         let has_clean_run = self.here.iter().any(|run| {
             run.writes == Writes::None
                 && run.result != RunResult::Infrastructure
-                && (run.failed() || self.flaw(run).is_none())
+                && (run.failed() || self.unreliable(run).as_ref().is_none_or(is_minor))
         });
         let made_candidate = self.elsewhere.iter().filter(|run| {
             !has_clean_run
@@ -210,23 +228,23 @@ impl<'a> Runs<'a> {
         }
         // `allow` forgives the failures beside a pass that counts. It forgives nothing else.
         let passes: Vec<_> = self.here.iter().copied().filter(|run| run.passed()).collect();
-        (!counting.is_empty() && self.lost_tests(&passes).is_empty()).then_some((
+        (!counting.is_empty() && self.broken_tests(&passes).is_empty()).then_some((
             Status::Flaky,
             Some(detail),
             None,
         ))
     }
 
-    /// The tests that the base passes and that one of `runs` fails, skips or lacks.
-    fn lost_tests(&self, runs: &[&Run<'_>]) -> Vec<String> {
+    /// The tests that the base passes and that one of `runs` fails. One that is skipped or gone is
+    /// a concern instead (§8).
+    fn broken_tests(&self, runs: &[&Run<'_>]) -> Vec<String> {
         let on_base = self.base.iter().filter_map(|run| Some((run.tests()?, run.check.started)));
         let mut on_base: Vec<_> = on_base.collect();
         on_base.dedup_by_key(|(tests, _)| *tests);
         if on_base.is_empty() {
             return Vec::new();
         }
-        let mut reports = reports(runs.iter().copied());
-        reports.dedup();
+        let reports = reports(runs.iter().copied());
         let mut lost = BTreeSet::new();
         for now in &reports {
             let passing = Cases::of(now, |counts| counts.passed.saturating_add(counts.flaky));
@@ -234,16 +252,10 @@ impl<'a> Runs<'a> {
             lost.extend(lacking.map(|(name, _)| name));
         }
         let failed: HashSet<_> = reports.iter().flat_map(|tests| &tests.failed).collect();
-        let skipped: HashSet<_> = reports.iter().flat_map(|tests| &tests.skipped).collect();
-        let lost = lost.into_iter();
-        // With a harness, a test that is gone or skipped is a concern instead (§8).
-        let lost = lost.filter(|name| self.spec.harness.is_empty() || failed.contains(name));
-        lost.map(|name| match (failed.contains(name), skipped.contains(name)) {
-            (true, _) => format!("{name} fails"),
-            (_, true) => format!("{name} is skipped"),
-            _ => format!("{name} is gone"),
-        })
-        .collect()
+        lost.into_iter()
+            .filter(|name| failed.contains(name))
+            .map(|name| format!("{name} fails"))
+            .collect()
     }
 
     fn failing(&self) -> Option<Ruling> {
@@ -254,7 +266,7 @@ impl<'a> Runs<'a> {
                 Some((Code::CheckFailed, self.remedy() + &self.hidden_files())),
             ))
         };
-        let lost = self.lost_tests(&self.here);
+        let lost = self.broken_tests(&self.here);
         if !lost.is_empty() {
             return refuse(
                 Status::Regression,
@@ -384,34 +396,7 @@ impl<'a> Runs<'a> {
     }
 
     fn unverified(&self) -> Ruling {
-        let named = self.context.runs_of(&self.spec.name).iter();
-        let named = named.filter(|run| self.context.applies(run) && self.is_on_platform(run));
-        let unreliable = self.here.iter().filter_map(|run| self.unreliable(run)).max();
-        let (code, detail) = if let Some(reason) = unreliable {
-            reason
-        } else if let Some(other) = named.clone().rfind(|run| !run.defined) {
-            let fields = self.spec.definition.differences(&other.check.definition).join(", ");
-            (
-                Code::DefinitionMismatch,
-                format!("it ran under another definition, which differs in: {fields}"),
-            )
-        } else if named.count() > 0 {
-            (Code::MissingCheck, "its only runs on this tree are excused".into())
-        } else if self
-            .elsewhere
-            .iter()
-            .any(|run| run.check.tree_after.is_some_and(|tree| self.context.is_candidate(tree)))
-        {
-            (Code::MissingCheck, "its last run rewrote files; one that rewrites them every time can never count, so git-ignore those".into())
-        } else if self.elsewhere.iter().any(|run| self.context.is_candidate(run.tree())) {
-            (Code::MissingCheck, "it ran on this tree, but with the diff from another base".into())
-        } else if self.elsewhere.is_empty() {
-            (Code::MissingCheck, "it has no sealed run".into())
-        } else if !self.spec.inputs.is_empty() {
-            (Code::MissingCheck, "it ran on other trees, whose inputs or needed products are not known to be the same".into())
-        } else {
-            (Code::MissingCheck, "it ran on other trees, but not on this one".into())
-        };
-        (Status::Unverified, Some(detail), Some((code, self.rerun())))
+        let flaw = self.why_none(&self.context.candidate);
+        (Status::Unverified, Some(flaw.to_string()), Some((flaw.code(), self.rerun())))
     }
 }

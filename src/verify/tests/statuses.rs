@@ -128,29 +128,31 @@ fn only_a_resolvers_sealed_excuse_leaves_a_run_out() {
 }
 
 #[test]
-fn a_test_that_the_base_passes_may_not_fail_be_skipped_or_go() {
+fn a_test_that_the_base_passes_may_not_fail_and_needs_a_person_to_go() {
     let story = Story::new(JUNIT).edit("1").baseline(tests("+a +b ?c"));
     story.test("+a +b +d").verdict().verified();
-    for (results, fate) in [("+a -b", "b fails"), ("+a ?b", "b is skipped"), ("+a", "b is gone")] {
-        story.test(results).verdict().refused(&[CheckFailed]).is(Regression).says(fate);
+    story.test("+a -b").verdict().refused(&[CheckFailed]).is(Regression).says("b fails");
+    for results in ["+a ?b", "+a"] {
+        story.test(results).verdict().refused(&[NeedsReview]).says("test-removed b");
+        story.test(results).approve().verdict().verified();
     }
-    story.test("+a +b").test("+a").verdict().refused(&[CheckFailed]).is(Regression);
+    story.test("+a +b").test("+a").verdict().refused(&[NeedsReview]);
     let cut_short = patched(tests("+a"), json!({ "ending": { "kind": "timed-out" } }));
     story.run("test", cut_short).test("+a +b").verdict().verified();
     let retried = Story::new(JUNIT).edit("1").baseline(tests("+a ~b"));
     retried.test("+a +b").verdict().verified();
-    retried.test("+a ?b").verdict().refused(&[CheckFailed]).is(Regression);
+    retried.test("+a ?b").verdict().refused(&[NeedsReview]);
 }
 
 #[test]
 fn the_base_is_the_pinned_tree_or_else_the_seals() {
     let story = Story::new(JUNIT).test("+a +b").edit("1").test("+a");
-    story.verdict().refused(&[CheckFailed]).is(Regression);
+    story.verdict().refused(&[NeedsReview]);
     let elsewhere = story.seal_with(json!({ "base": { "tree": Digest::of(b"") } }));
     elsewhere.as_it_is().verified();
     elsewhere
         .ask(|request| request.base = story.pinned_base())
-        .refused(&[CheckFailed, BaseMismatch]);
+        .refused(&[NeedsReview, BaseMismatch]);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! The trail of attempts, and the recorder's summary. Neither is a verdict.
+//! The trail of attempts, and the assessment of unsealed work. Neither is a verdict.
 
 use super::*;
 use crate::format::predicate::Host;
-use crate::verify::{Candidate, Context, History, Outcome, Progress, trail};
+use crate::policy::Filter;
+use crate::verify::{Outcome, Scope, assess, trail};
 
 #[test]
 fn the_trail_leads_from_the_failure_to_the_fix() {
@@ -41,14 +42,17 @@ fn the_trail_ends_with_what_is_not_sealed_yet() {
 }
 
 #[test]
-fn the_recorders_summary_covers_unsealed_runs_on_its_own_platform_and_no_review() {
+fn an_assessment_covers_unsealed_runs_on_its_own_platform_and_no_review() {
     let story = Story::new(&format!("{TEST}platforms = ['linux', 'macos']"));
     let refusal = |story: Story| {
         let host = Host { os: "linux".into(), arch: "x86_64".into(), ci: None };
-        let (policy, evidence) = (&story.policy, story.evidence());
-        let history = History::everything(&evidence, policy, None);
-        let context = Context::new(policy, &history, time(0), Candidate::of(story.tree()));
-        Progress::of(&[&policy.checks[0]], &host, &context).refusal()
+        let scope = Scope {
+            filter: &Filter::default(),
+            host: Some(host),
+            baseline: false,
+            is_advice: false,
+        };
+        assess(&story.evidence(), &story.policy, &story.request(), &scope).unwrap().refusal()
     };
     let finding = json!({ "severity": "major", "title": "a leak" });
     assert_eq!(refusal(story.pass("test").review(json!({ "findings": [finding] }))), None);

@@ -1,7 +1,6 @@
 //! What is told of a bundle, and decides no verdict.
 
 pub mod identities;
-pub mod progress;
 pub mod test_result;
 pub mod trail;
 pub mod warnings;

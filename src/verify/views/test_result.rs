@@ -1,14 +1,16 @@
 //! One run's result, for someone about to restate it under a new signature. It is no verdict.
 
-use super::progress::Progress;
 use crate::error::{Error, Result};
 use crate::format::Time;
-use crate::policy::{Allowance, CheckSpec, Policy};
+use crate::policy::{Allowance, Policy};
 use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::{Evidence, Record};
 use crate::verify::ledger::resolutions::Excusal;
+use crate::verify::rules::{checks, findings};
 use crate::verify::runs::context::{Candidate, Context};
+use crate::verify::runs::flaw::Flaw;
 use crate::verify::runs::result::{Run, Writes};
+use crate::verify::verdict::builder::Notes;
 use crate::verify::verdict::{Outcome, Status};
 
 pub enum TestResult {
@@ -44,15 +46,24 @@ pub fn test_result(
             .with_fix("`attestry log` lists the ids of runs")
     })?;
     let spec = policy.check(&run.check.name);
-    require_countable(run, spec)?;
+    // The caller has checked the signer, and a statement about the past does not grow stale.
+    let bars_export = |flaw: &Flaw| match flaw {
+        Flaw::OtherDefinition(_) => spec.is_some(),
+        Flaw::OtherPlatform | Flaw::Imported | Flaw::MixedTree => true,
+        Flaw::Excused => run.passed() && !run.has_flaky_tests(),
+        Flaw::Rewrote => run.passed() && run.writes == Writes::Allowed,
+        _ => flaw.is_about_needs() && run.passed() && run.writes == Writes::None,
+    };
+    if let Some(flaw) = context.flaws(&context.candidate, run).into_iter().find(bars_export) {
+        return Err(
+            Error::new(flaw.to_string()).with_fix("run the check again, and export that run")
+        );
+    }
     if !run.passed() {
         return Ok(TestResult::Failed(run.reason()));
     }
     if run.writes != Writes::None {
         return Ok(TestResult::Failed("it changed the tree".into()));
-    }
-    if let Some(reason) = context.candidate.unsupplied(run) {
-        return Err(Error::new(reason).with_fix("run the check again, and export that run"));
     }
     let Some(spec) = spec else {
         let contradicts = |other: &Run<'_>| {
@@ -64,40 +75,25 @@ pub fn test_result(
         let flaky = || TestResult::Failed("it both passed and failed on this tree".into());
         return Ok(if runs.iter().any(contradicts) { flaky() } else { TestResult::Passed });
     };
-    let progress = Progress::of(&[spec], &run.check.host, &context);
-    let unmet = progress.requirements.iter().filter(|requirement| {
+    let (mut judged, mut notes) = (checks::judge(&context, spec), Notes::default());
+    judged.retain(|it| it.runs.is_on_platform(run));
+    judged.iter().for_each(|check| check.report(&mut notes));
+    findings::judge(&context, [spec].into_iter(), false, &mut notes);
+    let requirements = || judged.iter().map(|check| &check.requirement);
+    let unmet = requirements().filter(|requirement| {
         !requirement.met
             && !matches!(requirement.status, Status::Unverified | Status::Infrastructure)
     });
-    let rejections = progress.problems.iter().filter(|p| p.code.outcome() == Outcome::Rejected);
+    let rejections = notes.problems.iter().filter(|p| p.code.outcome() == Outcome::Rejected);
     let mut objections = unmet
         .map(|requirement| requirement.detail.clone().unwrap_or_default())
         .chain(rejections.map(|problem| problem.message.clone()));
     let flaky = run.has_flaky_tests()
-        || progress.requirements.iter().any(|requirement| requirement.status == Status::Flaky);
+        || requirements().any(|requirement| requirement.status == Status::Flaky);
     Ok(match objections.next() {
         Some(reason) => TestResult::Failed(reason),
         None if !flaky => TestResult::Passed,
         None if spec.allows(Allowance::Flaky) && run.excusal == Excusal::None => TestResult::Flaky,
         None => TestResult::Failed("some tests passed only on a retry".into()),
     })
-}
-
-fn require_countable(run: &Run<'_>, spec: Option<&CheckSpec>) -> Result<()> {
-    let cause = if spec.is_some() && !run.defined {
-        "it did not run under the policy's definition of that check"
-    } else if spec.is_some_and(|spec| !spec.runs_on(&run.check.host)) {
-        "it ran on none of the check's platforms"
-    } else if run.check.imported && !spec.is_some_and(|spec| spec.allows(Allowance::Imported)) {
-        r#"it was imported, and the check has no  allow = ["imported"]"#
-    } else if run.passed() && !run.has_flaky_tests() && run.excusal != Excusal::None {
-        "an excusal names it, so it never counts as a pass"
-    } else if run.check.harness.is_some() {
-        "it ran on a mix of the base and the candidate"
-    } else if run.passed() && run.writes == Writes::Allowed {
-        "it rewrote files, so it counts neither way"
-    } else {
-        return Ok(());
-    };
-    Err(Error::new(cause).with_fix("run the check again, and export that run"))
 }
