@@ -82,6 +82,10 @@ impl EditRule {
 }
 
 impl Policy {
+    /// Whether `[edits] never` or `only` refuses a change.
+    pub(crate) fn refuses(&self, change: &Change) -> bool {
+        self.edits.iter().any(|rule| rule.forbids(change) || rule.is_outside_only(change))
+    }
     /// The part of `tree` that each list of `inputs` names.
     pub(crate) fn parts(&self, tree: &Manifest) -> Vec<Part> {
         let mut seen = HashSet::new();

@@ -203,6 +203,8 @@ pub struct TouchedClass {
 pub struct Assessment<'a> {
     pub classes: Vec<TouchedClass>,
     pub unclassified: Vec<TreePath>,
+    /// Every changed path that `never` or `only` refuses. A problem lists only the first 1,000.
+    pub refused: Vec<TreePath>,
     /// The checks to run here, in order.
     pub checks: Vec<&'a CheckSpec>,
     /// Those that are left to other platforms.
@@ -276,6 +278,7 @@ pub fn assess<'a>(
     );
     let jobs =
         scope.host.as_ref().map(|host| jobs(policy, &context, &checks, host, scope.baseline));
+    let refused = context.edits().into_iter().flatten().filter(|change| policy.refuses(change));
     let classes = selection.classes.iter().map(|(class, paths)| TouchedClass {
         name: class.name.clone(),
         require: class.require.clone(),
@@ -284,6 +287,7 @@ pub fn assess<'a>(
     Ok(Assessment {
         classes: classes.collect(),
         unclassified: selection.unclassified.iter().copied().cloned().collect(),
+        refused: refused.map(|change| change.path.clone()).collect(),
         jobs: jobs.unwrap_or_default(),
         checks,
         elsewhere,

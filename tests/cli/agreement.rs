@@ -216,5 +216,5 @@ fn agree(seed: u64) -> i32 {
 fn every_route_agrees_on_random_policies_and_changes() {
     let seeds = std::env::var("AGREEMENT_SEEDS").map_or(24, |count| count.parse().unwrap());
     let statuses: BTreeSet<_> = (0..seeds).map(agree).collect();
-    assert!(statuses.is_superset(&[0, 1, 4].into()), "the cases are too alike: {statuses:?}");
+    assert!(statuses.is_superset(&[0, 1, 3].into()), "the cases are too alike: {statuses:?}");
 }

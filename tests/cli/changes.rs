@@ -64,7 +64,7 @@ fn a_name_that_a_worker_can_move_is_no_base_and_no_source_of_policy() {
 fn a_seal_that_understates_the_change_is_not_believed() {
     let (project, base) = based("[edits]\nnever = [\"secret\"]\n");
     project.write("secret", "");
-    project.check(&["--base", &base]).ok();
+    project.check(&["--base", &base]).exits(1);
     let mut lines = project.lines();
     let mut seal = statement(&lines.pop().unwrap());
     let honest = seal["predicate"]["base"]["changes"].to_string();
@@ -105,7 +105,7 @@ fn the_files_that_a_policy_names_come_from_its_commit_too() {
     let from = format!("{base}:ci/gate.toml");
 
     project.write("keys/ci.pub", project.read("../lead.pub"));
-    project.check(&["--policy", "ci/gate.toml", "--key", "../lead.key", "--base", &base]).ok();
+    project.check(&["--policy", "ci/gate.toml", "--key", "../lead.key", "--base", &base]).exits(1);
     project.verify(&["--policy", "ci/gate.toml"]).verified();
     project
         .verify(&["--policy", "ci/gate.toml", "--base", &base])
@@ -232,7 +232,7 @@ fn an_ignored_file_that_a_run_saw_counts_even_once_it_is_gone() {
     let (project, base) =
         based("[edits]\nallow_ignored = []\n[checks.bare]\ncommand = ['true']\nsandbox = false\n");
     project.write("out/conftest.py", "");
-    project.check(&["--base", &base, "--no-seal"]).ok();
+    project.check(&["--base", &base, "--no-seal"]).exits(1);
     project.sh("rm -r out").ok();
     project.attestry(&["seal", "--base", &base]).ok();
     project.verify(&["--base", &base]).refused(&["out-of-scope"]).says("out/conftest.py");

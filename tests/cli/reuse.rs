@@ -187,7 +187,10 @@ fn every_form_of_the_verdict_says_that_it_rests_on_another_tree() {
     assert_eq!(formats.map(says), [true; 4]);
     assert_eq!(project.verify(&[]).requirement("check:test")["reused_for"][0], "src/**");
     project.write("src/a", "two");
-    project.check(&["--missing", "--dry-run"]).ok().says("would run: test, since its inputs");
+    project
+        .check(&["--missing", "--dry-run"])
+        .ok()
+        .says("would run: test, since it ran on other trees, whose inputs");
 }
 
 /// What `check --missing` starts, in order.

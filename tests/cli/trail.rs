@@ -40,7 +40,7 @@ fn against_base(keys: &str, base: &str, candidate: &str) -> (Project, Verdict) {
     project.write("src/a.txt", "two\n");
     let status = project.check(&["--base", "HEAD", "--baseline"]).status;
     let verdict = project.verify(&["--base", &project.head()]);
-    assert_eq!(status == 0, verdict.json["verdict"] == "verified");
+    assert_eq!(status == 0, verdict.codes("problems").iter().all(|code| *code == "needs-review"));
     (project, verdict)
 }
 

@@ -1,6 +1,6 @@
 //! The three things that an agent may ask. The policy and the tree are read anew for each call.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use crate::format::{Change, ChangeKind, CommitId, Digest, Mode, Time, TreePath};
 use crate::load::{Advice, Question};
 use crate::policy::{CheckSpec, Filter, Policy};
 use crate::tree::Blobs;
-use crate::verify::{self, Code, Evidence, Named, PinnedBase, Request, Scope};
+use crate::verify::{self, Evidence, Named, PinnedBase, Request, Scope};
 
 pub struct Tools {
     pub base: Option<CommitId>,
@@ -176,13 +176,11 @@ impl Tools {
         let classes = found.classes.iter().map(
             |class| json!({ "name": class.name, "paths": class.paths, "require": class.require }),
         );
-        let refused = found.problems.iter().filter(|problem| problem.code == Code::OutOfScope);
-        let forbidden: BTreeSet<_> = refused.flat_map(|problem| &problem.paths).collect();
         Ok(json!({
             "checks": found.checks.iter().map(|check| describe(check)).collect::<Vec<_>>(),
             "classes": classes.collect::<Vec<_>>(),
             "unclassified": found.unclassified,
-            "out_of_scope": forbidden,
+            "out_of_scope": found.refused,
             "approvals": policy.review.approvals,
         }))
     }

@@ -21,9 +21,8 @@ pub fn is_approved(
     tree: Digest,
     changes: &[Change],
 ) -> bool {
-    let is_barred =
-        |change| old.edits.iter().any(|rule| rule.forbids(change) || rule.is_outside_only(change));
-    let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(is_barred)) else {
+    let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(|it| old.refuses(it)))
+    else {
         return false;
     };
     let history = History::everything(evidence, old, request.repository(old));

@@ -164,7 +164,7 @@ fn a_name_alone_proves_nothing() {
     verdict.refused(&[DefinitionMismatch]).says("differs in: command, dir").is(Status::Unverified);
     let failed = Story::new(TEST).run("test", patched(other, json!({ "ending": exit(1) })));
     failed.pass("test").verdict().verified();
-    failed.edit("1").verdict().refused(&[MissingCheck]).says("no sealed run");
+    failed.edit("1").verdict().refused(&[MissingCheck]).says("its definition has changed");
     one_run("", json!({ "name": "other" })).refused(&[MissingCheck]);
 }
 

@@ -90,8 +90,8 @@ fn allowing_flaky_forgives_failures_only_beside_a_pass_that_counts() {
     story.test("-a").by("stranger").test("+a").verdict().refused(&[CheckFailed]);
     let based = story.baseline(tests("+a +b")).test("+a -b");
     based.test("+a +b").verdict().verified();
-    based.test("+a").verdict().refused(&[CheckFailed]).is(Regression);
-    based.test("+a +b").test("+a").verdict().refused(&[CheckFailed]);
+    based.test("+a").verdict().refused(&[NeedsReview]).says("test-removed b");
+    based.test("+a +b").test("+a").verdict().refused(&[NeedsReview]);
 }
 
 #[test]

@@ -63,14 +63,17 @@ fn a_run_that_counts_neither_way_has_no_grade() {
     graded(story.pass("test").seal(), "no result: it is not a run");
     graded(
         story.run("test", json!({ "definition": { "dir": "x" } })),
-        "no result: it did not run under",
+        "no result: it ran under another definition",
     );
-    graded(story.run("test", json!({ "host": { "os": "macos" } })), "no result: it ran on none");
-    graded(story.run_writing("test", "x", json!({})), "no result: it rewrote files");
+    graded(
+        story.run("test", json!({ "host": { "os": "macos" } })),
+        "no result: it ran on another platform",
+    );
+    graded(story.run_writing("test", "x", json!({})), "no result: its run rewrote files");
     graded(story.run_writing("test", "x", json!({ "ending": exit(1) })), "failed");
     let imported = story.run("test", json!({ "imported": true }));
     graded(imported.under(&format!("{TEST}allow = ['imported']")), "passed");
-    graded(imported, "no result: it was imported");
+    graded(imported, "no result: its run was imported");
 }
 
 #[test]

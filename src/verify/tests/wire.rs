@@ -23,6 +23,7 @@ fn altered(alter: impl FnOnce(&mut Envelope)) -> Decided {
 #[test]
 fn the_order_and_repetition_of_lines_change_nothing() {
     let first = Story::new(&format!("{JUNIT}{LINT}"))
+        .edit("0")
         .at(0)
         .test("+a -b")
         .at(0)

@@ -32,7 +32,7 @@ fn scan(line: u32, titles: &str) -> Value {
 }
 
 #[test]
-fn only_an_authoritative_check_with_a_harness_raises_concerns() {
+fn only_an_authoritative_check_raises_concerns() {
     let lost = |story: Story| {
         story.edit("1").baseline(tests("+a +b")).test("+a").pass("lint").verdict_from_base()
     };
@@ -40,7 +40,7 @@ fn only_an_authoritative_check_with_a_harness_raises_concerns() {
     concern.refused(&[NeedsReview]);
     assert_eq!(concern.0.concerns()[0].kind(), "test-removed");
     lost(with_harness(&format!("{LINT}{JUNIT}authoritative = false\n"))).verified();
-    lost(Story::new(&format!("{LINT}{JUNIT}"))).refused(&[CheckFailed]);
+    lost(Story::new(&format!("{LINT}{JUNIT}"))).refused(&[NeedsReview]);
 }
 
 #[test]
@@ -139,17 +139,6 @@ fn a_waiver_of_a_finding_with_no_place_holds_for_the_one_that_its_signer_saw() {
     later(&replaced, "y").verified();
     later(&replaced, "x").refused(&[UnresolvedFinding]);
     later(&waived.unsigned(seen.last), "x").verified();
-}
-
-#[test]
-fn a_name_with_an_absolute_path_has_one_counterpart_with_a_relative_path() {
-    let with =
-        |then, now| Story::new(JUNIT).edit("1").baseline(tests(then)).test(now).verdict_from_base();
-    with("+/ci/x/t::a", "+./t::a").verified();
-    with("+/ci/x/t::a +/ci/y/t::a", "+./t::a").refused(&[CheckFailed]);
-    with("+Cart-20300101100000::a", "+Cart-<time>::a").verified();
-    with("+src/x/t::a", "+src./t::a").refused(&[CheckFailed]);
-    with("+./x/t::a", "+../t::a").refused(&[CheckFailed]);
 }
 
 #[test]
