@@ -19,7 +19,7 @@ pub type AllRuns<'a> = HashMap<&'a str, Vec<Run<'a>>>;
 
 /// What is the same for every site.
 #[derive(Clone, Copy)]
-pub struct Ground<'a> {
+pub struct Common<'a> {
     pub policy: &'a Policy,
     pub runs: &'a AllRuns<'a>,
     pub now: Time,
@@ -60,11 +60,11 @@ impl Site {
     pub fn new(
         tree: Option<Digest>,
         is_candidate: bool,
-        ground: Ground<'_>,
+        common: Common<'_>,
         mut inputs: impl FnMut(&CheckSpec) -> Option<Digest>,
     ) -> Self {
         let mut site = Self { tree, is_candidate, ..Self::default() };
-        let checks = &ground.policy.checks;
+        let checks = &common.policy.checks;
         let needed: HashSet<&str> = (checks.iter())
             .flat_map(|spec| spec.definition.needs.iter().flat_map(|name| checks.named(name)))
             .map(|need| need.name.as_str())
@@ -72,13 +72,13 @@ impl Site {
         let mut makers: HashMap<&str, Vec<Maker<'_>>> = HashMap::new();
         // The policy's order puts each check after those that it needs.
         for spec in checks.iter().filter(|_| tree.is_some()) {
-            let Some(runs) = ground.runs.get(spec.name.as_str()) else { continue };
+            let Some(runs) = common.runs.get(spec.name.as_str()) else { continue };
             let part = if spec.inputs.is_empty() { None } else { inputs(spec) };
             for run in runs.iter().filter(|run| run.defined) {
-                site.place(run, spec, part, &makers, ground);
+                site.place(run, spec, part, &makers, common);
             }
             if needed.contains(spec.name.as_str()) {
-                makers.insert(&spec.name, site.makers(runs, ground));
+                makers.insert(&spec.name, site.makers(runs, common));
             }
         }
         site
@@ -90,9 +90,9 @@ impl Site {
         spec: &CheckSpec,
         part: Option<Digest>,
         makers: &HashMap<&str, Vec<Maker<'_>>>,
-        ground: Ground<'_>,
+        common: Common<'_>,
     ) {
-        let checks = &ground.policy.checks;
+        let checks = &common.policy.checks;
         let named = || spec.definition.needs.iter().flat_map(|name| checks.named(name));
         let suppliers = || named().flat_map(|need| makers.get(need.name.as_str())).flatten();
         let used = || run.check.used.iter().map(|used| (&used.name, used.sha256()));
@@ -104,7 +104,7 @@ impl Site {
         let given: BTreeSet<_> = run.check.used.iter().collect();
 
         let own_base = run.check.base.as_ref().map(|base| &base.commit);
-        if spec.definition.diff && ground.base.is_some() && own_base != ground.base {
+        if spec.definition.diff && common.base.is_some() && own_base != common.base {
             self.barred.insert(run.id());
         }
         if part.is_some()
@@ -144,9 +144,9 @@ impl Site {
         }
     }
 
-    fn makers<'a>(&self, runs: &[Run<'a>], ground: Ground<'_>) -> Vec<Maker<'a>> {
+    fn makers<'a>(&self, runs: &[Run<'a>], common: Common<'_>) -> Vec<Maker<'a>> {
         let counts =
-            |run: &Run<'_>| run.passed() && self.flaws(run, ground.policy, ground.now).is_empty();
+            |run: &Run<'_>| run.passed() && self.flaws(run, common.policy, common.now).is_empty();
         let here = runs.iter().filter(|run| run.defined && self.applies(run));
         here.map(|run| Maker {
             host: &run.check.host,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::applicable::{AllRuns, Ground, Site};
+use super::applicable::{AllRuns, Common, Site};
 use super::base_trees::{Compared, Extra};
 use super::flaw::Flaw;
 use super::result::Run;
@@ -120,13 +120,13 @@ impl<'a> Context<'a> {
         }
 
         let Candidate { tree, manifest, base: compared, is_first } = candidate;
-        let ground = Ground { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
-        let site = |tree: &Manifest| Site::new(Some(tree.digest()), false, ground, parts_of(tree));
+        let common = Common { policy, runs: &runs, now, base: compared.map(|base| base.commit) };
+        let site = |tree: &Manifest| Site::new(Some(tree.digest()), false, common, parts_of(tree));
         let candidate = match manifest {
-            Some(manifest) => Site::new(tree, true, ground, parts_of(manifest)),
-            None => Site::new(tree, true, ground, |spec| stated_part(history, tree, spec)),
+            Some(manifest) => Site::new(tree, true, common, parts_of(manifest)),
+            None => Site::new(tree, true, common, |spec| stated_part(history, tree, spec)),
         };
-        let stated = |tree| Site::new(tree, false, ground, |_| None);
+        let stated = |tree| Site::new(tree, false, common, |_| None);
         let base = match compared.and_then(|base| base.manifest) {
             Some(manifest) => site(manifest),
             None => stated(history.base().map(|base| base.tree)),
