@@ -209,13 +209,13 @@ fn a_candidate_cannot_weaken_or_retire_its_own_contract() {
         "proof/orders.md",
         ORDERS.replace("- stdout jsonpath $[0].state == open", "- exit 0"),
     );
-    project.check(&["--base", &base]).ok();
+    project.check(&["--base", &base]).exits(1).says("edits the policy");
     project
         .verify(&["--policy-from", &base, "--base", &base])
         .refused(&["definition-mismatch", "needs-review"]);
     project.verify(&["--base", &base]).refused(&["needs-review", "out-of-scope"]);
     project.remove("proof/orders.md");
-    project.check(&[]).ok();
+    project.check(&[]).exits(1);
     project.verify(&["--base", &base]).refused(&["needs-review", "out-of-scope"]);
 }
 

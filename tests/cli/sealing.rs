@@ -143,7 +143,7 @@ fn distinct_trees_count_as_attempts() {
     }
     project.verify(&[]).verified();
     project.write("src/a.txt", "3");
-    project.check(&[]).ok();
+    project.check(&[]).exits(1);
     project.verify(&[]).refused(&["too-many-attempts"]);
 }
 

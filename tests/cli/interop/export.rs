@@ -140,5 +140,5 @@ fn a_test_result_is_signed_only_for_a_run_that_is_vouched_for() {
 fn a_run_that_only_borrows_a_checks_name_has_no_test_result() {
     let project = built("");
     call(&project, "attestry run --name build -- true").ok();
-    restate(&project, &last_run(&project)).exits(1).says("policy's definition");
+    restate(&project, &last_run(&project)).exits(1).says("another definition");
 }

@@ -98,9 +98,9 @@ fn an_unsigned_seal_does_not_make_the_next_seal_forget_its_base() {
         let project = Project::new(TESTS);
         let base = project.commit_tests("a b");
         project.commit_tests(after);
-        project.check(&["--base", &base, "--baseline"]).exits((!is_whole).into());
+        project.check(&["--base", &base, "--baseline"]).ok();
         project.add_lines(&[forged_seal(&project.lines())]);
-        project.check(&[]).exits((!is_whole).into());
+        assert_eq!(project.check(&[]).ok().stdout.contains("test-removed"), !is_whole);
         assert_eq!(project.last("seal")["base"]["commit"], base);
         assert_eq!(project.verify(&[]).json["verdict"] == "verified", is_whole);
     }

@@ -98,23 +98,24 @@ fn stays_refused(project: &Project, pins: &[&str], donor: &[String], remedy: imp
         failure_persistence,
         ..Config::default()
     };
+    // With a pinned base, `check` runs the base again, and so is itself a remedy.
+    let steps: &[&str] = if pins.contains(&"--base") { &["seal"] } else { &["seal", "check"] };
     let sealed = Cell::new(0);
-    let rounds =
-        TestRunner::new(config).run(&(moves, select(&["seal", "check"][..])), |(moves, honest)| {
-            let mut lines = history.clone();
-            for (one, at) in moves {
-                if !lines.is_empty() {
-                    one.make(at, &mut lines, donor, project);
-                }
+    let rounds = TestRunner::new(config).run(&(moves, select(steps)), |(moves, honest)| {
+        let mut lines = history.clone();
+        for (one, at) in moves {
+            if !lines.is_empty() {
+                one.make(at, &mut lines, donor, project);
             }
-            project.set_lines(&lines);
-            prop_assert_ne!(project.attestry(&verify).status, 0);
-            if project.attestry(&[honest]).status != 2 {
-                sealed.set(sealed.get() + 1);
-            }
-            prop_assert_ne!(project.attestry(&verify).status, 0);
-            Ok(())
-        });
+        }
+        project.set_lines(&lines);
+        prop_assert_ne!(project.attestry(&verify).status, 0);
+        if project.attestry(&[honest]).status != 2 {
+            sealed.set(sealed.get() + 1);
+        }
+        prop_assert_ne!(project.attestry(&verify).status, 0);
+        Ok(())
+    });
     rounds.unwrap();
     assert!(sealed.get() >= ROUNDS / 3, "the sealer took only {} histories", sealed.get());
 
@@ -164,7 +165,7 @@ fn a_test_that_the_base_had() {
     let project = Project::new(TESTS);
     let base = project.commit_tests("a b");
     project.commit_tests("a");
-    project.check(&["--base", &base, "--baseline"]).exits(1);
+    project.check(&["--base", &base]).ok().says("test-removed");
     let donor = abroad(&project, |project| {
         project.check(&[]).ok();
     });
