@@ -317,7 +317,7 @@ impl<'a> Attempt<'a> {
         let survey = options.survey(place, policy, &writer.vouched(&evidence), snapshot)?;
 
         if let Some(warning) = index_warning(place.workspace()?, &survey.snapshot)? {
-            place.observer.warn(&warning);
+            place.observer.warn(warning.message());
         }
         place.warn_if_converted(&survey.snapshot)?;
         writer.warn_unless_trusted(Role::Run);

@@ -30,7 +30,7 @@ pub fn decide(evidence: &Evidence, policy: &Policy, request: &Request<'_>) -> Re
     let notes = &mut Notes::default();
 
     // §1. Chain
-    let history = History::sealed(evidence, policy, request.repository(policy));
+    let history = History::sealed(evidence, policy, request.repository(policy), request.now);
     chain::judge(&history, evidence, policy, request, notes)?;
     let head = history.head();
 
@@ -139,7 +139,7 @@ fn apply_rules<'a>(
     // §6. Claims, reviews and attestations. Reviews come after all else that raises a concern (§8).
     requirements.extend(claims::judge(context, notes));
     requirements.extend(reviews::judge(context, request.is_amendment, notes));
-    requirements.extend(attestations::judge(context, evidence, request, &checks, notes));
+    requirements.extend(attestations::judge(context, request, &checks, notes));
 
     // §7. Findings. Only a person can close those of a review.
     let findings = findings::judge(context, specs(), share.is_none(), notes);
@@ -155,7 +155,7 @@ fn apply_rules<'a>(
     let (products, mut artifacts): (Vec<_>, Vec<Lineage>) =
         artifacts::judge(&judged, &request.artifacts, notes).into_iter().unzip();
     for artifact in &mut artifacts {
-        artifact.attested = attestations::of_artifact(artifact.digest, &requirements, evidence);
+        artifact.attested = attestations::of_artifact(artifact.digest, &requirements, context);
     }
     Ruled { requirements, findings, products, artifacts }
 }
@@ -244,7 +244,7 @@ pub fn assess<'a>(
         return Err(Error::new("there is no tree to assess"));
     };
     let notes = &mut Notes::default();
-    let history = History::everything(evidence, policy, request.repository(policy));
+    let history = History::everything(evidence, policy, request.repository(policy), request.now);
     chain::limits(&history, Some(manifest.digest()), policy, request, notes);
 
     let base = request.base.as_ref();

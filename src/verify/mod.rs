@@ -19,7 +19,8 @@ mod tests;
 mod views;
 
 pub use judge::{Assessment, Scope, assess, decide};
-pub use ledger::history::{History, Sealed, ancestors};
+pub use ledger::entry::Sealed;
+pub use ledger::history::{History, ancestors};
 pub use ledger::ids::review_finding_id;
 pub use ledger::read::{Examiner, batches};
 pub use ledger::record::{Content, Detail, Evidence, Record};
@@ -40,7 +41,7 @@ pub use views::warnings::is_example_key;
 
 use self::ledger::chain;
 use crate::error::Result;
-use crate::format::RecordId;
+use crate::format::{RecordId, Time};
 use crate::policy::Policy;
 
 /// The newest seal, and what is wrong with the chain that leads to it, for someone about to add
@@ -48,9 +49,10 @@ use crate::policy::Policy;
 pub fn inspect_chain(
     evidence: &Evidence,
     policy: &Policy,
+    now: Time,
 ) -> Result<(Option<RecordId>, Vec<Problem>)> {
     let mut notes = Notes::default();
-    let history = History::sealed(evidence, policy, policy.repository.as_ref());
+    let history = History::sealed(evidence, policy, policy.repository.as_ref(), now);
     chain::judge_links(&history, evidence, policy, &mut notes)?;
     Ok((history.head().map(|head| head.record.id), notes.problems))
 }

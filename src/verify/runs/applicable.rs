@@ -10,8 +10,8 @@ use crate::format::predicate::{Ending, Host};
 use crate::format::text::few;
 use crate::format::{CommitId, Digest, RecordId, Subject, Time};
 use crate::policy::{Allowance, CheckSpec, Policy};
+use crate::verify::ledger::entry::Excusal;
 use crate::verify::ledger::order::staleness;
-use crate::verify::ledger::resolutions::Excusal;
 use crate::verify::verdict::RunResult;
 
 /// Every run in the history, by the name of its check, oldest first.
@@ -188,7 +188,7 @@ impl Site {
             let fields = spec.map(|spec| spec.definition.differences(&check.definition).join(", "));
             flaws.push(Flaw::OtherDefinition(fields.unwrap_or_else(|| "name".into())));
         }
-        flaws.extend((run.excusal != Excusal::None).then_some(Flaw::Excused));
+        flaws.extend((run.entry.excusal != Excusal::None).then_some(Flaw::Excused));
         if let Some(spec) = spec.filter(|spec| !entry.is_signed_by(&spec.signers)) {
             flaws.push(match entry.record.is_signed_by(&spec.signers) {
                 true => Flaw::OtherRepository,

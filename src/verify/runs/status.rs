@@ -7,7 +7,7 @@ use super::context::Context;
 use super::counterparts::{Cases, most_failed};
 use super::flaw::Flaw;
 use super::pairing::is_load_failure;
-use super::result::{Run, Writes, reports};
+use super::result::{Run, Writes, distinct, reports};
 use crate::format::TreePath;
 use crate::format::predicate::{Disposition, Ending};
 use crate::format::text::{count, few, shell_word};
@@ -238,9 +238,7 @@ impl<'a> Runs<'a> {
     /// The tests that the base passes and that one of `runs` fails. One that is skipped or gone is
     /// a concern instead (§8).
     fn broken_tests(&self, runs: &[&Run<'_>]) -> Vec<String> {
-        let on_base = self.base.iter().filter_map(|run| Some((run.tests()?, run.check.started)));
-        let mut on_base: Vec<_> = on_base.collect();
-        on_base.dedup_by_key(|(tests, _)| *tests);
+        let on_base = distinct(self.base.iter().filter_map(|run| run.tests()));
         if on_base.is_empty() {
             return Vec::new();
         }
@@ -248,7 +246,7 @@ impl<'a> Runs<'a> {
         let mut lost = BTreeSet::new();
         for now in &reports {
             let passing = Cases::of(now, |counts| counts.passed.saturating_add(counts.flaky));
-            let lacking = on_base.iter().flat_map(|(tests, started)| passing.lack(tests, *started));
+            let lacking = on_base.iter().flat_map(|tests| passing.lack(tests));
             lost.extend(lacking.map(|(name, _)| name));
         }
         let failed: HashSet<_> = reports.iter().flat_map(|tests| &tests.failed).collect();
@@ -335,7 +333,7 @@ impl<'a> Runs<'a> {
     fn is_from_another_base(&self, run: &Run<'_>) -> bool {
         let Some(sealed) = run.entry.sealed else { return false };
         Some(run.tree()) != self.context.base_tree()
-            && self.context.history.trusts(sealed)
+            && sealed.is_trusted
             && sealed.seal.base.as_ref().map(|base| base.tree) != self.context.base_tree()
     }
 
@@ -343,8 +341,7 @@ impl<'a> Runs<'a> {
     fn bar_to_pre_existing(&self, failed: &[&Run<'_>]) -> Option<&'static str> {
         let mut base = self.reliable_on(&self.context.base);
         base.retain(|run| run.failed_on_its_tree() && run.check.harness.is_none());
-        let known =
-            most_failed(base.iter().filter_map(|run| Some((run.tests()?, run.check.started))));
+        let known = most_failed(base.iter().filter_map(|run| run.tests()));
         // Not every record says which names are shared, so the total must not grow either.
         let most = base.iter().filter_map(|run| run.tests()).map(|tests| tests.counts.failed).max();
         let endings = base.iter().map(|run| &run.check.ending);

@@ -3,9 +3,9 @@
 use crate::error::{Error, Result};
 use crate::format::Time;
 use crate::policy::{Allowance, Policy};
+use crate::verify::ledger::entry::Excusal;
 use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::{Evidence, Record};
-use crate::verify::ledger::resolutions::Excusal;
 use crate::verify::rules::{checks, findings};
 use crate::verify::runs::context::{Candidate, Context};
 use crate::verify::runs::flaw::Flaw;
@@ -37,7 +37,7 @@ pub fn test_result(
     record: &Record,
     now: Time,
 ) -> Result<TestResult> {
-    let history = History::everything(evidence, policy, policy.repository.as_ref());
+    let history = History::everything(evidence, policy, policy.repository.as_ref(), now);
     let tree = record.attestry().map(|(tree, _)| tree.digest);
     let context = Context::new(policy, &history, now, Candidate { tree, ..Candidate::default() });
     let runs = record.check().map_or(&[][..], |check| context.runs_of(&check.name));
@@ -93,7 +93,9 @@ pub fn test_result(
     Ok(match objections.next() {
         Some(reason) => TestResult::Failed(reason),
         None if !flaky => TestResult::Passed,
-        None if spec.allows(Allowance::Flaky) && run.excusal == Excusal::None => TestResult::Flaky,
+        None if spec.allows(Allowance::Flaky) && run.entry.excusal == Excusal::None => {
+            TestResult::Flaky
+        }
         None => TestResult::Failed("some tests passed only on a retry".into()),
     })
 }
