@@ -6,7 +6,8 @@ use crate::policy::Policy;
 use crate::verify::ledger::history::History;
 use crate::verify::ledger::record::Evidence;
 use crate::verify::request::Request;
-use crate::verify::runs::context::{Candidate, Context, Pinned};
+use crate::verify::runs::base_trees::Compared;
+use crate::verify::runs::context::{Candidate, Context};
 use crate::verify::verdict::ConcernKind;
 use crate::verify::verdict::builder::Notes;
 
@@ -20,13 +21,12 @@ pub fn is_approved(
     tree: Digest,
     changes: &[Change],
 ) -> bool {
-    let is_barred =
-        |change| old.edits.iter().any(|rule| rule.forbids(change) || rule.is_outside_only(change));
-    let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(is_barred)) else {
+    let Some(base) = request.base.as_ref().filter(|_| !changes.iter().any(|it| old.refuses(it)))
+    else {
         return false;
     };
     let history = History::everything(evidence, old, request.repository(old), request.now);
-    let base = Some(Pinned::new(base, changes, false).into());
+    let base = Some(Compared::read(base, changes, false));
     let context =
         Context::new(old, &history, request.now, Candidate { base, ..Candidate::of(tree) });
     let mut notes = Notes::default();

@@ -32,7 +32,7 @@ fn scan(line: u32, titles: &str) -> Value {
 }
 
 #[test]
-fn only_an_authoritative_check_with_a_harness_raises_concerns() {
+fn only_an_authoritative_check_raises_concerns() {
     let lost = |story: Story| {
         story.edit("1").baseline(tests("+a +b")).test("+a").pass("lint").verdict_from_base()
     };
@@ -40,7 +40,7 @@ fn only_an_authoritative_check_with_a_harness_raises_concerns() {
     concern.refused(&[NeedsReview]);
     assert_eq!(concern.0.concerns()[0].kind(), "test-removed");
     lost(with_harness(&format!("{LINT}{JUNIT}authoritative = false\n"))).verified();
-    lost(Story::new(&format!("{LINT}{JUNIT}"))).refused(&[CheckFailed]);
+    lost(Story::new(&format!("{LINT}{JUNIT}"))).refused(&[NeedsReview]);
 }
 
 #[test]
