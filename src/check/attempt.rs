@@ -22,7 +22,7 @@ use crate::verify::{
 };
 use crate::write::recover::recover;
 use crate::write::seal::{Refusal, Sealer, infer_base, named_base};
-use crate::write::unsealed::Open;
+use crate::write::unsealed::Unsealed;
 use crate::write::vouch::Vouched;
 use crate::write::writer::Writer;
 
@@ -312,7 +312,7 @@ impl<'a> Attempt<'a> {
     pub fn start_on(writer: &'a Writer, options: &'a Options, snapshot: Snapshot) -> Result<Self> {
         let Writer { place, policy, recorder } = writer;
         let evidence = writer.evidence()?;
-        let open = Open::of(&evidence, &recorder.task, recorder.repository.as_ref())
+        let open = Unsealed::of(&evidence, &recorder.task, recorder.repository.as_ref())
             .map_err(|e| e.at(recorder.bundle.path().display()))?;
         let survey = options.survey(place, policy, &writer.vouched(&evidence), snapshot)?;
 

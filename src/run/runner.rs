@@ -22,7 +22,7 @@ use crate::policy::{CheckSpec, Policy};
 use crate::process::{self, Echo, Environment, Session};
 use crate::redact;
 use crate::sign::Secrets;
-use crate::store::unsigned_runs::{KILLED, Kept};
+use crate::store::unsigned_runs::{KILLED, UnsignedRuns};
 use crate::tree::{Copy, Snapshot, Workspace};
 use crate::verify::{self, Extra, RunResult};
 
@@ -68,13 +68,13 @@ pub struct Finished {
     pub runs: Vec<Full>,
     /// The work tree afterwards, if it was read.
     pub after: Option<Snapshot>,
-    pub kept: Option<Kept>,
+    pub kept: Option<UnsignedRuns>,
 }
 
 /// What is known of some runs while they go on, on the disk.
 struct Journal {
     runs: Vec<Full>,
-    kept: Option<Kept>,
+    kept: Option<UnsignedRuns>,
 }
 
 impl Journal {
@@ -285,7 +285,9 @@ impl Runner<'_> {
 
     /// A run that could not be kept could fail and leave no trace, so it does not start.
     fn begin(&self, runs: Vec<Full>) -> Result<Journal> {
-        let kept = (!self.keep_in.is_empty()).then(|| Kept::begin(self.keep_in, &runs)).transpose();
+        let kept = (!self.keep_in.is_empty())
+            .then(|| UnsignedRuns::begin(self.keep_in, &runs))
+            .transpose();
         let kept = kept.map_err(|e| e.at("nothing was run, since its result could not be kept"))?;
         Ok(Journal { runs, kept })
     }

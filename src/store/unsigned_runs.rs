@@ -39,9 +39,9 @@ pub fn folders(place: &Place) -> Result<Vec<PathBuf>> {
 
 /// The files that hold some runs, each of them whole. Dropping it leaves them, for a later command
 /// to sign.
-pub struct Kept(Vec<(PathBuf, File)>);
+pub struct UnsignedRuns(Vec<(PathBuf, File)>);
 
-impl Kept {
+impl UnsignedRuns {
     /// Keeps `runs` in each of `folders` that will take them. It is an error if none does.
     pub fn begin(folders: &[PathBuf], runs: &[Full]) -> Result<Self> {
         let first = &runs.first().ok_or_else(|| Error::new("there is no run to keep"))?.check;
@@ -117,7 +117,7 @@ pub fn settle(place: &Place, file: &Path) -> Result<()> {
     let folders = folders(place)?;
     let real =
         file.canonicalize().ok().filter(|real| folders.iter().any(|f| f == files::parent(real)));
-    let kept = real.and_then(|real| Kept::adopt(&folders, real.file_name()?));
-    kept.into_iter().for_each(Kept::close);
+    let kept = real.and_then(|real| UnsignedRuns::adopt(&folders, real.file_name()?));
+    kept.into_iter().for_each(UnsignedRuns::close);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Adding this key's signature to records that exist, and when a chain is fit for that.
 
 use super::recorder::Recorder;
-use super::unsealed::Open;
+use super::unsealed::Unsealed;
 use super::writer::Writer;
 use crate::error::{Error, Result};
 use crate::format::{Envelope, RecordId, Time};
@@ -10,7 +10,7 @@ use crate::verify::{self, Evidence};
 /// The newest seal. The inner error says why its chain should not be signed.
 pub fn signable_head(writer: &Writer, evidence: &Evidence) -> Result<Result<RecordId>> {
     let Recorder { task, repository, .. } = &writer.recorder;
-    let open = Open::of(evidence, task, repository.as_ref());
+    let open = Unsealed::of(evidence, task, repository.as_ref());
     if writer.policy.signers.is_empty() {
         let warning = "with no policy, the chain's links are verified but not its signatures";
         writer.place.observer.warn(warning);

@@ -17,7 +17,7 @@ use crate::load::BundleFile;
 use crate::run::header::meta;
 use crate::sign::Key;
 use crate::store::append::{Locked, Mark};
-use crate::store::unsigned_runs::Kept;
+use crate::store::unsigned_runs::UnsignedRuns;
 use crate::verify::{Evidence, Examiner};
 
 /// The checks of a contract share its steps. The first has their output, and the others this much
@@ -94,7 +94,7 @@ impl Recorder {
         &self,
         runs: &[Full],
         mark: &Mark,
-        kept: Option<Kept>,
+        kept: Option<UnsignedRuns>,
     ) -> Result<Vec<RecordId>> {
         let mut kept = kept.map(|mut kept| (kept.update(runs), kept));
         let append = |envelopes: Vec<Envelope>| {
@@ -110,9 +110,11 @@ impl Recorder {
         };
         let (kept, then) = match kept {
             Some((Ok(()), kept)) => (Ok(kept), "the next seal here signs it, or"),
-            _ => (Kept::begin(&[std::env::temp_dir()], runs), "sign it"),
+            _ => (UnsignedRuns::begin(&[std::env::temp_dir()], runs), "sign it"),
         };
-        let Some(file) = kept.iter().flat_map(Kept::paths).last() else { return Err(error) };
+        let Some(file) = kept.iter().flat_map(UnsignedRuns::paths).last() else {
+            return Err(error);
+        };
         let first = error.fix().map(|fix| format!("{fix}; then ")).unwrap_or_default();
         let [path, bundle] =
             [file, self.bundle.path()].map(|path| shell_word(&path.to_string_lossy()));

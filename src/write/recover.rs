@@ -14,14 +14,14 @@ use crate::run::copy::Slot;
 use crate::run::outputs::Outputs;
 use crate::run::redactors;
 use crate::store::local_refs::{LocalRefs, Save};
-use crate::store::unsigned_runs::{self, Kept};
+use crate::store::unsigned_runs::{self, UnsignedRuns};
 use crate::tree::Scratch;
 
 /// Signs the abandoned runs of this task into its bundle, and those of any other default bundle into
 /// that one.
 pub fn recover(writer: &Writer) -> Result<()> {
     let Writer { place, recorder, .. } = writer;
-    for kept in Kept::abandoned(&unsigned_runs::folders(place)?) {
+    for kept in UnsignedRuns::abandoned(&unsigned_runs::folders(place)?) {
         // Its recorder may have left temporary folders too.
         Scratch::sweep();
         let Some(file) = kept.paths().next() else { continue };

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::carry;
 use super::recorder::sign;
-use super::unsealed::Open;
+use super::unsealed::Unsealed;
 use super::vouch::Vouched;
 use super::writer::Writer;
 use crate::error::{Error, Result};
@@ -122,7 +122,7 @@ impl<'a> Sealer<'a> {
         evidence.merge(merged);
         self.check_expected(&evidence).map_err(Refusal::Missing)?;
         let repository = self.writer.repository(&evidence)?;
-        let open = Open::of(&evidence, &recorder.task, repository.as_ref())
+        let open = Unsealed::of(&evidence, &recorder.task, repository.as_ref())
             .map_err(|e| e.at(recorder.bundle.path().display()))?;
         let vouched = Vouched::of(&evidence, policy, repository.as_ref());
         let candidate = self.candidate(&open, &vouched, &parts)?;
@@ -177,7 +177,7 @@ impl<'a> Sealer<'a> {
 
     fn candidate(
         &self,
-        open: &Open<'_>,
+        open: &Unsealed<'_>,
         vouched: &Vouched<'_>,
         parts: &[HashSet<RecordId>],
     ) -> Result<Candidate<'a>> {
@@ -225,7 +225,7 @@ impl<'a> Sealer<'a> {
 
     fn predicate(
         &self,
-        open: &Open<'_>,
+        open: &Unsealed<'_>,
         vouched: &Vouched<'_>,
         candidate: &Candidate<'_>,
         repository: Option<Repository>,

@@ -9,7 +9,7 @@ use crate::verify::{Content, Evidence, Record, Sealed};
 
 /// What a bundle's next seal would list. That is everything, whoever signed it: an untrusted record
 /// still counts against the candidate.
-pub struct Open<'a> {
+pub struct Unsealed<'a> {
     /// The seals that no seal follows.
     pub heads: Vec<Sealed<'a>>,
     pub records: Vec<&'a Record>,
@@ -29,7 +29,7 @@ fn listed<'a>(records: &[&'a Record], evidence: &Evidence) -> BTreeSet<&'a Recor
     ids
 }
 
-impl<'a> Open<'a> {
+impl<'a> Unsealed<'a> {
     /// An error if sealing would make a chain that no verifier accepts.
     pub fn of(evidence: &'a Evidence, task: &str, repository: Option<&Repository>) -> Result<Self> {
         let (mut foreign, ours): (Vec<_>, Vec<_>) =

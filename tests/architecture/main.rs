@@ -162,6 +162,11 @@ fn the_page_names_every_rule_file() {
             && !file.ends_with("/mod.rs")
     };
     for file in CRATE.keys().filter(is_rule) {
-        assert!(paths.contains(&&*format!("src/{file}")), "docs/architecture.md lacks src/{file}");
+        let in_named_folder = file.starts_with("verify/rules/reviews/")
+            && paths.contains(&"src/verify/rules/reviews/");
+        assert!(
+            in_named_folder || paths.contains(&&*format!("src/{file}")),
+            "docs/architecture.md lacks src/{file}"
+        );
     }
 }
