@@ -86,7 +86,7 @@ impl Writer {
             request.subjects.push(Named::Manifest { label, manifest, commit: None });
         }
         let mut findings = verify::decide(evidence, &self.policy, &request)?.findings;
-        findings.retain(|finding| finding.status == FindingStatus::Unsealed);
+        findings.retain(|finding| finding.status == FindingStatus::Open);
         Ok(findings)
     }
 
