@@ -59,7 +59,9 @@ impl Runner {
     pub fn harness(self) -> &'static [&'static str] {
         match self {
             Self::Pytest => &[
+                "**/test/**",
                 "**/tests/**",
+                "testing/**",
                 "**/test_*.py",
                 "**/*_test.py",
                 "**/conftest.py",

@@ -148,7 +148,7 @@ fn paths_on_the_page() -> Vec<&'static str> {
 #[test]
 fn every_file_that_the_page_names_exists() {
     let paths = paths_on_the_page();
-    assert!(paths.contains(&"src/verify/mod.rs"));
+    assert!(paths.contains(&"src/verify/judge.rs"));
     for path in paths {
         assert!(ROOT.join(path).exists(), "docs/architecture.md names {path}");
     }

@@ -1,5 +1,5 @@
 //! `attestry mcp`: a Model Context Protocol server that reads, and nothing more. No import leads
-//! from here to the modules that run commands or sign; `tests/architecture.rs` holds it to that.
+//! from here to the modules that run commands or sign; `tests/architecture/` holds it to that.
 
 mod bounded;
 mod protocol;

@@ -104,6 +104,11 @@ impl Predicate for Check {
 }
 
 impl Check {
+    /// Whether it names no sandbox, though its definition has one: it was recorded before there were
+    /// sandboxes, or elsewhere. Rules that would change a stored verdict leave such a run out.
+    pub fn predates_sandbox(&self) -> bool {
+        self.sandbox.is_none() && self.definition.sandbox
+    }
     /// Whether it is a run on the base or on a harness tree, made for comparison.
     pub fn is_extra(&self) -> bool {
         self.baseline || self.harness.is_some()

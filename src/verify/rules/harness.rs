@@ -1,13 +1,16 @@
 //! §8, Harness: catches a change that weakens its own tests. The check is run with the base's tests
 //! as well as the candidate's, and any difference is a concern for a person to review.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::findings::blocking_in;
+use super::reviews::earlier_approvals;
 use crate::format::predicate::{Ending, TestCounts, Tests, is_placeless};
 use crate::format::text::{clip, count, few};
 use crate::format::{Change, ChangeKind, TreePath};
+use crate::verify::ledger::entry::Entry;
 use crate::verify::runs::base_trees::{Compared, Extra};
 use crate::verify::runs::pairing::{is_module_of, unpaired};
 use crate::verify::runs::result::{Run, distinct, reports};
@@ -77,7 +80,7 @@ pub fn concerns(runs: &Runs<'_>, notes: &mut Notes) {
     }
     if spec.harness.is_empty() {
         // With no list of the base's tests, a failed test that vanishes is a finding instead (§7).
-        if runs.base.iter().any(|run| run.tests().is_some()) {
+        if runs.base.iter().any(|run| run.tests().is_some() && !run.check.predates_sandbox()) {
             let paths = context.edits().into_iter().flatten().map(|it| it.path.clone()).collect();
             removed(runs, &runs.base, &mut Raised { notes, paths });
         }
@@ -195,6 +198,24 @@ fn edited_after_failure(runs: &Runs<'_>, notes: &mut Notes) {
     }
 }
 
+/// Whether `approval` came after every failure of `test`, and is of a tree that no longer ran it.
+fn saw_loss(approval: &Entry<'_>, test: &str, failures: &[&Run<'_>], all: &[Run<'_>]) -> bool {
+    let on_tree =
+        all.iter().filter(|run| run.tree() == approval.tree.digest && !run.check.is_extra());
+    let (mut is_shown, mut ran) = (false, false);
+    for (run, tests) in on_tree.filter_map(|run| Some((run, run.tests()?))) {
+        is_shown |= run.entry.is_sure()
+            && !run.check.predates_sandbox()
+            && has_list(run)
+            && approval.moment().follows(run.entry.moment());
+        ran |= executed(tests).contains(&test);
+    }
+    let mut own = failures
+        .iter()
+        .filter(|run| run.tests().is_some_and(|it| it.failed.iter().any(|name| name == test)));
+    is_shown && !ran && own.all(|run| approval.moment().follows(run.entry.moment()))
+}
+
 /// Returns the tests of the base that the candidate does not execute.
 fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) -> HashSet<&'a str> {
     let name = &runs.spec.name;
@@ -204,7 +225,15 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) ->
             && !runs.context.applies(run)
             && runs.is_on_platform(run)
     });
-    let earlier = distinct(earlier.filter_map(Run::tests).filter(|tests| !tests.failed.is_empty()));
+    let failures: Vec<_> =
+        earlier.filter(|run| run.tests().is_some_and(|tests| !tests.failed.is_empty())).collect();
+    let earlier = distinct(failures.iter().filter_map(|run| run.tests()));
+    let approvals = LazyCell::new(|| earlier_approvals(runs.context));
+    let was_approved = |test: &str| {
+        approvals
+            .iter()
+            .any(|approval| saw_loss(approval, test, &failures, runs.context.runs_of(name)))
+    };
     let on_base = distinct(on_base.iter().filter_map(|run| run.tests()));
     let mut gone = HashSet::new();
     for now in reports(runs.here.iter().copied()) {
@@ -235,8 +264,9 @@ fn removed<'a>(runs: &Runs<'a>, on_base: &[&Run<'a>], notes: &mut Raised<'_>) ->
                 continue;
             }
             let failed: HashSet<&str> = then.failed.iter().collect();
-            for test in
-                lost(then).into_iter().filter(|test| failed.contains(test) && !gone.contains(test))
+            for test in lost(then)
+                .into_iter()
+                .filter(|test| failed.contains(test) && !gone.contains(test) && !was_approved(test))
             {
                 raise(test, "this test failed in an earlier attempt");
             }

@@ -103,7 +103,9 @@ impl<'a> Runs<'a> {
     /// Whether a reliable base run lists its tests, so that `test-removed` covers a lost one (§8).
     pub fn knows_tests_of_base(&self) -> bool {
         let is_reliable = |run| self.context.flaws(&self.context.base, run).is_empty();
-        self.base.iter().any(|run| run.tests().is_some() && is_reliable(run))
+        self.base
+            .iter()
+            .any(|run| run.tests().is_some() && !run.check.predates_sandbox() && is_reliable(run))
     }
 
     /// Why there is no reliable run on a site.
@@ -235,8 +237,7 @@ impl<'a> Runs<'a> {
         ))
     }
 
-    /// The tests that the base passes and that one of `runs` fails. One that is skipped or gone is
-    /// a concern instead (§8).
+    /// The tests that the base passes and that one of `runs` fails.
     fn broken_tests(&self, runs: &[&Run<'_>]) -> Vec<String> {
         let on_base = distinct(self.base.iter().filter_map(|run| run.tests()));
         if on_base.is_empty() {
@@ -250,10 +251,18 @@ impl<'a> Runs<'a> {
             lost.extend(lacking.map(|(name, _)| name));
         }
         let failed: HashSet<_> = reports.iter().flat_map(|tests| &tests.failed).collect();
-        lost.into_iter()
-            .filter(|name| failed.contains(name))
-            .map(|name| format!("{name} fails"))
-            .collect()
+        // A stored bundle keeps its verdict. Elsewhere, a test that is skipped or gone is a concern (§8).
+        let is_stored = |run: &&Run<'_>| run.tests().is_some() && run.check.predates_sandbox();
+        let loss_counts = self.spec.harness.is_empty()
+            && self.base.iter().any(is_stored)
+            && !self.knows_tests_of_base();
+        let skipped: HashSet<_> = reports.iter().flat_map(|tests| &tests.skipped).collect();
+        let fate = |name| match failed.contains(name) {
+            true => Some(format!("{name} fails")),
+            false if skipped.contains(name) => loss_counts.then(|| format!("{name} is skipped")),
+            false => loss_counts.then(|| format!("{name} is gone")),
+        };
+        lost.into_iter().filter_map(fate).collect()
     }
 
     fn failing(&self) -> Option<Ruling> {

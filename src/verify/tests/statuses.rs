@@ -90,8 +90,8 @@ fn allowing_flaky_forgives_failures_only_beside_a_pass_that_counts() {
     story.test("-a").by("stranger").test("+a").verdict().refused(&[CheckFailed]);
     let based = story.baseline(tests("+a +b")).test("+a -b");
     based.test("+a +b").verdict().verified();
-    based.test("+a").verdict().refused(&[NeedsReview]).says("test-removed b");
-    based.test("+a +b").test("+a").verdict().refused(&[NeedsReview]);
+    based.test("+a").verdict().refused(&[CheckFailed]).is(Regression);
+    based.test("+a +b").test("+a").verdict().refused(&[CheckFailed]);
 }
 
 #[test]
@@ -128,31 +128,29 @@ fn only_a_resolvers_sealed_excuse_leaves_a_run_out() {
 }
 
 #[test]
-fn a_test_that_the_base_passes_may_not_fail_and_needs_a_person_to_go() {
+fn a_test_that_the_base_passes_may_not_fail_be_skipped_or_go() {
     let story = Story::new(JUNIT).edit("1").baseline(tests("+a +b ?c"));
     story.test("+a +b +d").verdict().verified();
-    story.test("+a -b").verdict().refused(&[CheckFailed]).is(Regression).says("b fails");
-    for results in ["+a ?b", "+a"] {
-        story.test(results).verdict().refused(&[NeedsReview]).says("test-removed b");
-        story.test(results).approve().verdict().verified();
+    for (results, fate) in [("+a -b", "b fails"), ("+a ?b", "b is skipped"), ("+a", "b is gone")] {
+        story.test(results).verdict().refused(&[CheckFailed]).is(Regression).says(fate);
     }
-    story.test("+a +b").test("+a").verdict().refused(&[NeedsReview]);
+    story.test("+a +b").test("+a").verdict().refused(&[CheckFailed]).is(Regression);
     let cut_short = patched(tests("+a"), json!({ "ending": { "kind": "timed-out" } }));
     story.run("test", cut_short).test("+a +b").verdict().verified();
     let retried = Story::new(JUNIT).edit("1").baseline(tests("+a ~b"));
     retried.test("+a +b").verdict().verified();
-    retried.test("+a ?b").verdict().refused(&[NeedsReview]);
+    retried.test("+a ?b").verdict().refused(&[CheckFailed]).is(Regression);
 }
 
 #[test]
 fn the_base_is_the_pinned_tree_or_else_the_seals() {
     let story = Story::new(JUNIT).test("+a +b").edit("1").test("+a");
-    story.verdict().refused(&[NeedsReview]);
+    story.verdict().refused(&[CheckFailed]).is(Regression);
     let elsewhere = story.seal_with(json!({ "base": { "tree": Digest::of(b"") } }));
     elsewhere.as_it_is().verified();
     elsewhere
         .ask(|request| request.base = story.pinned_base())
-        .refused(&[NeedsReview, BaseMismatch]);
+        .refused(&[CheckFailed, BaseMismatch]);
 }
 
 #[test]
@@ -315,4 +313,17 @@ fn a_run_on_an_unlisted_platform_counts_only_against() {
     let base = patched(tests("-b"), arm(1));
     let shared = tolerant("platforms = ['linux/x86_64']").baseline(base).test("-b");
     shared.verdict_from_base().refused(&[CheckFailed]);
+}
+
+#[test]
+fn once_the_base_ran_in_a_sandbox_a_lost_test_goes_to_a_person() {
+    let sandboxed = patched(tests("+a +b ?c"), json!({ "sandbox": "landlock" }));
+    let story = Story::new(JUNIT).edit("1").baseline(sandboxed);
+    story.test("+a +b +d").verdict().verified();
+    story.test("+a -b").verdict().refused(&[CheckFailed]).is(Regression).says("b fails");
+    for results in ["+a ?b", "+a"] {
+        story.test(results).verdict().refused(&[NeedsReview]).says("test-removed b");
+        story.test(results).approve().verdict().verified();
+    }
+    story.test("+a +b").test("+a").verdict().refused(&[NeedsReview]);
 }

@@ -184,3 +184,32 @@ fn a_person_is_known_by_account_and_not_by_login() {
     request.relay(13, user("ann", 999), "APPROVED", NOON).refused(&["review-failed"]);
     request.relay(14, user("ann-2", 501), "APPROVED", NOON).verified();
 }
+
+#[test]
+fn the_loss_of_a_failing_draft_is_approved_once_and_not_again_for_each_later_change() {
+    let project = Project::empty();
+    project.write("tests/result", "1..1\nok 1 - old\n");
+    project.sh("attestry init -- cat tests/result").ok();
+    edit_policy(&project, "[checks.test]\n", "[checks.test]\ntest_output = 'tap'\n");
+    project.commit();
+    let abandon_a_draft = |name: &str| {
+        project.write("tests/result", "1..2\nok 1 - old\nnot ok 2 - draft\n");
+        project.write(name, "");
+        judge(&project).refused(&["check-failed"]);
+        project.git(&["checkout", "tests"]);
+        project.commit();
+    };
+    let go_on = |name: &str| {
+        project.write(name, "");
+        project.commit();
+        judge(&project)
+    };
+    abandon_a_draft("one");
+    assert_eq!(concerns(go_on("two").refused(&["needs-review"])), ["test-removed"]);
+    go_on("three").refused(&["needs-review"]);
+    approve(&project, &[], "y\n").ok();
+    go_on("four").verified();
+
+    abandon_a_draft("five");
+    assert_eq!(concerns(go_on("six").refused(&["needs-review"])), ["test-removed"]);
+}

@@ -11,7 +11,7 @@ mod tally;
 mod workers;
 
 use base::Rebase;
-pub use signed::objections;
+pub use signed::{earlier_approvals, objections};
 use tally::{Read, Tally, count_reviewers};
 
 use crate::format::text::{clip, count, few};

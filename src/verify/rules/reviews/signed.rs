@@ -3,6 +3,7 @@
 
 use super::base::{Rebase, based_before};
 use super::decision::{Approval, Decision, Position, Reviewer};
+use super::workers::Workers;
 use crate::format::predicate::{Quote, Review, Stance};
 use crate::format::text::{clip, few};
 use crate::format::{Body, CommitId};
@@ -56,6 +57,28 @@ pub fn decisions<'a>(context: &Context<'a>, rebase: &Rebase<'_, '_>) -> Vec<Deci
         }
     }
     all.iter().filter_map(|reviewed| reviewed.decision(&all, context)).collect()
+}
+
+/// The approvals of earlier trees that cleared every concern there, and that nobody has withdrawn.
+pub fn earlier_approvals<'a>(context: &Context<'a>) -> Vec<&'a Entry<'a>> {
+    let (policy, workers) = (context.policy, Workers::of(context));
+    let reviews = context.history.entries.iter().filter_map(|entry| match entry.body {
+        Body::Review(review) if !context.is_candidate(entry.tree.digest) => {
+            Some((entry, &**review))
+        }
+        _ => None,
+    });
+    let (approving, objecting): (Vec<_>, Vec<_>) =
+        reviews.partition(|(_, review)| objections(review, &policy.review).is_empty());
+    let is_whole = |(entry, review): &(&Entry<'_>, &Review)| {
+        let is_independent = |signed| workers.include(Reviewer::Signer(signed), policy).is_none();
+        entry.is_sure()
+            && entry.signatures.iter().any(is_independent)
+            && !review.only_comments()
+            && review.opinion.read.is_empty()
+            && !objecting.iter().any(|(other, _)| other.tree.digest == entry.tree.digest)
+    };
+    approving.iter().filter(|it| is_whole(it)).map(|(entry, _)| *entry).collect()
 }
 
 /// A review of any tree.

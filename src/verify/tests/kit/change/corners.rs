@@ -40,7 +40,16 @@ fn only_an_authoritative_check_raises_concerns() {
     concern.refused(&[NeedsReview]);
     assert_eq!(concern.0.concerns()[0].kind(), "test-removed");
     lost(with_harness(&format!("{LINT}{JUNIT}authoritative = false\n"))).verified();
-    lost(Story::new(&format!("{LINT}{JUNIT}"))).refused(&[NeedsReview]);
+    // With no harness, a run from before the sandbox keeps the verdict that it had.
+    let bare = Story::new(&format!("{LINT}{JUNIT}"));
+    let sandboxed = patched(tests("+a +b"), json!({ "sandbox": "namespaces" }));
+    bare.edit("1")
+        .baseline(sandboxed)
+        .test("+a")
+        .pass("lint")
+        .verdict_from_base()
+        .refused(&[NeedsReview]);
+    lost(bare).refused(&[CheckFailed]);
 }
 
 #[test]
