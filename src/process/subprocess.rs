@@ -44,6 +44,7 @@ impl keeper::Start for Plainly {
 }
 
 /// Dropping it kills the program, and leaves alone what that started.
+#[derive(Debug)]
 pub struct Subprocess {
     /// The program, or its keeper.
     pub child: Child,

@@ -1,7 +1,7 @@
 //! Git objects, each checked against its id: `git cat-file` returns an overwritten one as it is.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::process::{ChildStdin, ChildStdout, Stdio};
 
 use sha2::{Digest as _, Sha256};
@@ -86,19 +86,32 @@ impl Read for Answers {
 pub struct Store<'a> {
     pub repository: &'a Repository,
     /// It only reads, so it can be killed in the middle of an answer that is no longer wanted.
-    git: Subprocess,
+    git: Option<Subprocess>,
     requests: ChildStdin,
     answers: BufReader<Answers>,
+    /// Whether every answer so far was read whole, so that the next store can use the process.
+    is_in_step: bool,
+}
+
+impl Drop for Store<'_> {
+    fn drop(&mut self) {
+        if let Some(git) = self.git.take().filter(|_| self.is_in_step) {
+            self.repository.keep_reader(git);
+        }
+    }
 }
 
 impl<'a> Store<'a> {
     pub fn open(repository: &'a Repository) -> Result<Self> {
         // Unread complaints could fill a pipe and stop it. Every failure shows in its answers.
-        let mut git = repository.start(&["cat-file", "--batch"], Stdio::null())?;
-        let requests = git.child.stdin.take().expect("stdin is piped");
-        let pipe = git.child.stdout.take().expect("stdout is piped");
+        let start = || repository.start(&["cat-file", "--batch"], Stdio::null());
+        let git = repository.idle_reader().map_or_else(start, Ok)?;
+        let copy = |end: BorrowedFd<'_>| end.try_clone_to_owned().map_err(broken_pipe);
+        let requests = copy(git.child.stdin.as_ref().expect("stdin is piped").as_fd())?.into();
+        let pipe = copy(git.child.stdout.as_ref().expect("stdout is piped").as_fd())?.into();
         let answers = Answers { pipe, timeout: repository.timeout, silence: None };
-        Ok(Self { repository, git, requests, answers: BufReader::with_capacity(1 << 16, answers) })
+        let answers = BufReader::with_capacity(1 << 16, answers);
+        Ok(Self { repository, git: Some(git), requests, answers, is_in_step: true })
     }
 
     /// Hands each object to `visit`, with its place in `ids`.
@@ -120,6 +133,7 @@ impl<'a> Store<'a> {
         let mut words = answered.map_or("", |_| &line).split_ascii_whitespace();
         let id = words.next().and_then(|id| ObjectId::from_hex(id.as_bytes()));
         let (Some(id), Some(Ok(size))) = (id, words.nth(1).map(str::parse::<u64>)) else {
+            self.is_in_step = false;
             self.unless_silent(Ok(()))?;
             // Only this tells an unborn branch from a commit that is lost.
             return self.repository.head();
@@ -130,8 +144,9 @@ impl<'a> Store<'a> {
     }
 
     fn unless_silent<T>(&mut self, result: Result<T>) -> Result<T> {
+        self.is_in_step &= result.is_ok() && self.answers.get_ref().silence.is_none();
         let Some(silence) = self.answers.get_ref().silence.clone() else { return result };
-        self.git.end_all();
+        self.git.iter_mut().for_each(Subprocess::end_all);
         Err(self.repository.note_outage(git::blame("cat-file", silence)))
     }
 

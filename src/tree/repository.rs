@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::git;
 use super::id::Algorithm;
@@ -76,6 +76,8 @@ pub struct Repository {
     /// Why git once gave no answer, here or in a submodule. It is not asked again: each question
     /// would wait as long, and a caller that can do without an answer must not hide this.
     outage: Arc<OnceLock<Error>>,
+    /// A `git cat-file` that nobody is using. Starting one takes longer than most of its answers.
+    reader: Mutex<Option<Subprocess>>,
 }
 
 impl Repository {
@@ -113,8 +115,8 @@ impl Repository {
     fn new(location: Location, program: PathBuf, index: Option<PathBuf>) -> Result<Self> {
         location.require_plain_files()?;
         let (algorithm, timeout) = (Algorithm::Sha1, git::timeout()?);
-        let (settings, branch, outage) = Default::default();
-        Ok(Self { location, algorithm, program, index, settings, branch, timeout, outage })
+        let (settings, branch, outage, reader) = Default::default();
+        Ok(Self { location, algorithm, program, index, settings, branch, timeout, outage, reader })
     }
 
     fn load(mut self) -> Result<Self> {
@@ -218,6 +220,19 @@ impl Repository {
     /// Runs a git command with this input, whatever its status.
     pub fn run(&self, args: &[&str], input: &[u8]) -> Result<Output> {
         self.finish(self.start(args, Stdio::piped())?, args, input)
+    }
+
+    pub fn keep_reader(&self, git: Subprocess) {
+        if let Ok(mut reader) = self.reader.lock() {
+            *reader = Some(git);
+        }
+    }
+
+    /// The kept reader, unless it has ended or a signal to our process group may be ending it.
+    pub fn idle_reader(&self) -> Option<Subprocess> {
+        let mut git = self.reader.lock().ok()?.take()?;
+        let is_alive = matches!(git.child.try_wait(), Ok(None)) && signals::cancelled().is_none();
+        (is_alive && self.outage().is_none()).then_some(git)
     }
 
     pub fn outage(&self) -> Option<Error> {
