@@ -46,7 +46,9 @@ impl Rules {
         let socket = guards.hidden.iter().map(|path| &**path).find(is_socket);
         if let Some(socket) = socket.filter(|_| !is_enforced(AccessFs::ResolveUnix)) {
             let socket = socket.display();
-            return Err(format!("this Landlock cannot hide the socket {socket}; sign with a key file"));
+            return Err(format!(
+                "this Landlock cannot hide the socket {socket}; sign with a key file"
+            ));
         }
         let read_only = guards.read_only.iter().map(|path| (&**path, AccessFs::from_read(NEWEST)));
         let hidden = guards.all_hidden().map(|path| (&**path, Rights::EMPTY));

@@ -35,10 +35,18 @@ pub enum Step {
     /// Makes each folder a mount point, which cannot be renamed or removed, and then lays a copy
     /// of the earlier view over `top`. The pins still hold, but divide no file system, so moves
     /// and hard links across them keep working.
-    Pin { top: CString, folders: Vec<CString> },
+    Pin {
+        top: CString,
+        folders: Vec<CString>,
+    },
     ReadOnly(CString),
     /// Shows `source` at `root`: a plain folder, or the overlay whose parts it holds.
-    View { source: CString, is_layered: bool, root: CString, mounts: Vec<(CString, CString)> },
+    View {
+        source: CString,
+        is_layered: bool,
+        root: CString,
+        mounts: Vec<(CString, CString)>,
+    },
     HideFolder(CString),
     HideFile(CString),
     /// Allows no more mount namespaces, and makes `/proc/sys` read-only. From a namespace without
@@ -68,7 +76,8 @@ pub fn steps(guards: &Guards, view: Option<&View<'_>>) -> io::Result<Vec<Step>> 
             !path.starts_with(view.root) || view.lent.iter().any(|lent| path.starts_with(lent))
         })
     };
-    let hidden: BTreeSet<&Path> = guards.all_hidden().map(|path| &**path).filter(is_there).collect();
+    let hidden: BTreeSet<&Path> =
+        guards.all_hidden().map(|path| &**path).filter(is_there).collect();
     let mut read_only: Vec<&Path> =
         guards.read_only.iter().map(|path| &**path).filter(is_there).collect();
     let mut steps = vec![Step::Detach];
@@ -153,15 +162,23 @@ fn cover(folder: &CStr) -> io::Result<()> {
 
 /// A detached copy of the mounts at and below `path`, with these attributes added.
 fn copy_of(path: &CStr, attributes: u64) -> io::Result<OwnedFd> {
-    let flags =
-        OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE;
     let tree = mount::open_tree(CWD, path, flags)?;
     // Set, cleared, propagation and user namespace: a `struct mount_attr`.
     let change = [attributes, 0, 0, 0];
     let (fd, whole) = (tree.as_raw_fd(), libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
     // SAFETY: the path is a C string, and the size is that of `change`.
     checked(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), whole, change.as_ptr(), size_of_val(&change))
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            fd,
+            c"".as_ptr(),
+            whole,
+            change.as_ptr(),
+            size_of_val(&change),
+        )
     })?;
     Ok(tree)
 }

@@ -151,7 +151,8 @@ impl Namespaces {
 
     pub fn locate(&self, path: &Path) -> io::Result<(PathBuf, Option<OwnedFd>)> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let fd = rustix::fs::openat2(&self.root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?;
+        let fd =
+            rustix::fs::openat2(&self.root, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?;
         Ok((format!("/proc/self/fd/{}", fd.as_raw_fd()).into(), Some(fd)))
     }
 

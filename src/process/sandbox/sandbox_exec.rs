@@ -39,7 +39,8 @@ impl Rules {
             let (name, reading) = (parameter(path), if is_hidden { "deny" } else { "allow" });
             profile += &format!("(deny file-write* file-link (subpath {name}))");
             profile += &format!("({reading} file-read-data (subpath {name}))");
-            profile += &format!("(deny network-outbound (remote unix-socket (path-literal {name})))");
+            profile +=
+                &format!("(deny network-outbound (remote unix-socket (path-literal {name})))");
             // Under another name, a guarded path would match no rule.
             for folder in path.ancestors().skip(1) {
                 profile += &format!("(deny file-write-unlink (literal {}))", parameter(folder));

@@ -8,7 +8,7 @@ use std::{mem, ptr};
 
 use libc::{c_long, c_ulong, sock_filter};
 
-use crate::process::sys::{checked};
+use crate::process::sys::checked;
 
 /// From <linux/audit.h>. Calls made through another table, as by a 32-bit program, go unseen.
 const ARCHITECTURE: u32 = cfg_select! {

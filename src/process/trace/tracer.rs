@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 
 use super::seccomp::{Call, Listener, Probe};
 use crate::format::TreePath;
-use crate::process::{sys};
+use crate::process::sys;
 
 /// How many resolved paths to remember, so that a file opened again costs no system call.
 const REMEMBERED: usize = 1 << 16;
