@@ -27,6 +27,7 @@ pub struct Guards {
     /// Files and folders that cannot be written to, renamed or replaced.
     pub read_only: BTreeSet<PathBuf>,
     /// Whether the ways around those are closed too: other mounts, and the kernel's settings.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub is_strict: bool,
 }
 
