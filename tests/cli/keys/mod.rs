@@ -90,7 +90,9 @@ impl Bench {
     /// A check that runs `script`, which prints `secret`, leaves a record without it.
     #[track_caller]
     fn redacts(&self, key: &str, script: &str, secret: &str) {
-        self.trust(&format!("[checks.test]\nshell = '{script}; echo; echo printed'\n"));
+        self.trust(&format!(
+            "[checks.test]\nshell = '{script}; echo; echo printed'\nsandbox = false"
+        ));
         self.check(key).ok();
         let stdout = self.project.last("check")["stdout"].to_string();
         assert!(stdout.contains("printed") && !stdout.contains(secret), "{stdout}");
