@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::format::Digest;
@@ -62,6 +62,21 @@ pub fn read_from(source: impl Read, name: &Path, limit: Limit) -> Result<Vec<u8>
 /// The SHA-256 of a regular file.
 pub fn digest(path: &Path) -> Result<Digest> {
     Digest::of_reader(open(path)?).map_err(|e| Error::io("read", path, &e))
+}
+
+/// All that is in `folder` or below it and is no folder, sorted. Links are not followed.
+pub fn below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        let failed = |e| Error::io("list", &folder, &e);
+        for entry in folder.read_dir().map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let is_folder = entry.file_type().map_err(failed)?.is_dir();
+            if is_folder { &mut pending } else { &mut found }.push(entry.path());
+        }
+    }
+    found.sort();
+    Ok(found)
 }
 
 /// The folder that holds `path`.

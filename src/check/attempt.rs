@@ -232,20 +232,20 @@ impl Options {
         }
     }
 
-    /// The work tree's policy, if the change to it was approved under `loaded`, which is a commit's.
-    pub fn amended(
-        &self,
+    /// Replaces `loaded`, a commit's policy, with the work tree's if it has approved that change.
+    pub fn amend(
+        &mut self,
         place: &Place,
-        loaded: &Loaded,
+        loaded: &mut Loaded,
         repository: Option<&Repository>,
-    ) -> Result<Option<Loaded>> {
+    ) -> Result<()> {
         let policy = &loaded.policy;
         if loaded.committed.is_none() || !place.bundle()?.exists() {
-            return Ok(None);
+            return Ok(());
         }
         let (evidence, workspace) = (stored(place, policy)?, place.workspace()?);
         if !evidence.records().any(|it| matches!(it.role(), Some(Role::Review | Role::Relay))) {
-            return Ok(None);
+            return Ok(());
         }
         let mut request = Request {
             repository: repository.cloned(),
@@ -260,7 +260,13 @@ impl Options {
         };
         request.base =
             commit.map(|it| named_base(workspace, &it, self.base.is_none())).transpose()?;
-        amendment::approved(place, loaded, &request, (&manifest, None))
+        if let Some(new) = amendment::approved(place, loaded, &request, (&manifest, None))? {
+            place
+                .observer
+                .note("the change to the policy was approved, so the new policy is checked");
+            (*loaded, self.is_amendment) = (new, true);
+        }
+        Ok(())
     }
 
     /// What an attempt would run. It needs no key, and writes nothing.

@@ -5,16 +5,15 @@ use super::job::Job;
 use crate::check::attempt::{Attempt, Options};
 use crate::error::{Error, Result};
 use crate::format::text::few;
-use crate::load::{Place, file_stem};
+use crate::load::file_stem;
 use crate::run::header::meta;
 use crate::sign::Key;
 use crate::write::writer::Writer;
 
 /// The gate seals the commit, so runs on any other tree would prove nothing.
-fn require_commit(attempt: &Attempt<'_>, place: &Place) -> Result<()> {
-    let Some(head) = Job::head(place)? else { return Ok(()) };
-    let committed = place.workspace()?.files_of(&head, Some(&attempt.survey.snapshot))?;
-    let changes = committed.changes_to(&attempt.survey.snapshot.manifest);
+fn require_commit(job: &Job<'_>, attempt: &Attempt<'_>) -> Result<()> {
+    let Some((_, committed)) = job.checkout()? else { return Ok(()) };
+    let changes = committed.manifest.changes_to(&attempt.survey.snapshot.manifest);
     if changes.is_empty() {
         return Ok(());
     }
@@ -41,9 +40,7 @@ impl Job<'_> {
         // A check that `needs` another job's products needs that job's run too.
         self.receive(&place, &folder)?;
         self.pull(&place)?;
-        let base = self.base.clone().filter(|_| self.change.is_some());
-        let commits = Vec::from_iter(Self::head(&place)?.into_iter().chain(base));
-        self.relate(&mut place, &commits)?;
+        self.relate(&mut place, self.base.as_ref().filter(|_| self.change.is_some()))?;
         place.handover = Some(folder);
 
         // A release reuses nothing.
@@ -51,15 +48,11 @@ impl Job<'_> {
         options.base = self.base.as_ref().map(ToString::to_string);
         let mut loaded = self.policy(&place)?;
         let repository = self.repository(&loaded);
-        if let Some(new) = options.amended(&place, &loaded, repository.as_ref())? {
-            self.observer
-                .note("the change to the policy was approved, so the new policy is checked");
-            (loaded, options.is_amendment) = (new, true);
-        }
+        options.amend(&place, &mut loaded, repository.as_ref())?;
         let writer = Writer::new(place, loaded.policy, key, repository)?;
         let known = self.known(&writer.recorder.bundle)?;
         let outcome = Attempt::start(&writer, &options).and_then(|mut attempt| {
-            require_commit(&attempt, &writer.place)?;
+            require_commit(&self, &attempt)?;
             if options.missing {
                 attempt.borrow_runs()?;
             }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::job::Job;
 use crate::error::{Error, Result};
-use crate::format::{CommitId, RecordId, Time};
+use crate::format::{RecordId, Time};
 use crate::ingest::forge::Review;
 use crate::load::{Place, Question};
 use crate::policy::Role;
 use crate::sign::Key;
-use crate::tree::Snapshot;
+
 use crate::verify::{Detail, Evidence, History, Verdict};
 use crate::write::carry;
 use crate::write::recover::recover;
@@ -106,8 +106,7 @@ impl Job<'_> {
     }
 
     fn writer(&self, mut place: Place, key: Key) -> Result<Writer> {
-        let head = Self::head(&place)?;
-        self.relate(&mut place, head.as_slice())?;
+        self.relate(&mut place, None)?;
         let loaded = self.policy(&place)?;
         let repository = self.repository(&loaded);
         Writer::new(place, loaded.policy, key, repository)
@@ -131,7 +130,7 @@ impl Job<'_> {
         let own = runs.filter(|(tree, run)| tree.commit.as_ref() == Some(&head) && !run.imported);
         let last = own.max_by_key(|(_, run)| run.meta.time).and_then(|(_, run)| run.base.as_ref());
         if let Some(earlier) = last.map(|base| &base.commit)
-            && is_ancestor(&writer.place, earlier, base)?
+            && workspace.is_ancestor(earlier, base)?
         {
             self.base = Some(earlier.clone());
         }
@@ -146,7 +145,7 @@ impl Job<'_> {
         };
         let (loaded, workspace, now) = (self.policy(place)?, place.workspace()?, Time::now());
         let evidence = place.evidence(&loaded.policy, now, Detail::default())?;
-        let (tree, _) = workspace.commit_tree(&workspace.resolve("HEAD")?)?;
+        let Some(tree) = self.checkout()?.map(|(tree, _)| tree.clone()) else { return Ok(false) };
         let repository = self.repository(&loaded);
         let history = History::sealed(&evidence, &loaded.policy, repository.as_ref(), now);
         let trusted = history.seals.iter().rev().filter(|sealed| sealed.is_trusted);
@@ -158,7 +157,7 @@ impl Job<'_> {
             return Ok(true);
         }
         for (_, earlier) in bases.into_iter().filter(|(sealed, _)| sealed.commit == tree.commit) {
-            if is_ancestor(place, earlier, &base)? {
+            if workspace.is_ancestor(earlier, &base)? {
                 (self.base, self.target) = (Some(earlier.clone()), Some(earlier.clone()));
                 return Ok(true);
             }
@@ -168,12 +167,8 @@ impl Job<'_> {
 
     /// Signs in this tree's failures in other tasks, and the reviews.
     fn gather(&self, writer: &Writer, reviews: Option<Vec<Review>>) -> Result<()> {
-        if let Some(head) = Self::head(&writer.place)? {
-            carry::gather(
-                writer,
-                &writer.evidence()?,
-                writer.place.workspace()?.commit_tree(&head)?.0.digest,
-            )?;
+        if let Some(tree) = self.tree()? {
+            carry::gather(writer, &writer.evidence()?, tree)?;
         }
         let number = self.change.as_ref().and_then(|id| id.parse().ok());
         let asked = self
@@ -200,13 +195,12 @@ impl Job<'_> {
 
     /// Whether the bundle ends in one seal, of HEAD's tree on the job's base.
     fn is_sealed(&self, writer: &Writer) -> Result<bool> {
-        let (evidence, workspace) = (writer.evidence()?, writer.place.workspace()?);
+        let (evidence, tree) = (writer.evidence()?, self.tree()?);
         let open = Unsealed::of(&evidence, &self.task, writer.recorder.repository.as_ref())?;
-        let (tree, _) = workspace.commit_tree(&workspace.resolve("HEAD")?)?;
         Ok(open.records.is_empty()
             && open.only_head().is_ok_and(|head| {
                 let base = head.seal.base.as_ref().map(|base| &base.commit);
-                head.tree.digest == tree.digest && base == self.base.as_ref()
+                Some(head.tree.digest) == tree && base == self.base.as_ref()
             }))
     }
 
@@ -231,12 +225,10 @@ impl Job<'_> {
 
     /// It is the commit that is sealed, whatever the job has downloaded into its checkout.
     fn seal_commit(&self, writer: &Writer) -> Result<RecordId> {
-        let workspace = writer.place.workspace()?;
-        let commit = Self::head(&writer.place)?.map(|it| workspace.commit_tree(&it)).transpose()?;
-        let commit = commit.map(|(tree, files)| (tree, Snapshot::of_commit(files)));
+        let checkout = self.checkout()?;
         let sealer = Sealer {
-            has_checkout: commit.is_some(),
-            work_tree: commit.as_ref().map(|(tree, files)| (tree.clone(), files)),
+            has_checkout: checkout.is_some(),
+            work_tree: checkout.map(|(tree, files)| (tree.clone(), files)),
             base: self.base.clone(),
             branch_tip: self.branch_tip.clone(),
             ..Sealer::new(writer)
@@ -246,10 +238,6 @@ impl Job<'_> {
         writer.warn_unless_trusted(Role::Seal);
         Ok(sealed.id)
     }
-}
-
-fn is_ancestor(place: &Place, earlier: &CommitId, later: &CommitId) -> Result<bool> {
-    Ok(place.workspace()?.merge_base(Some(earlier), later)?.as_ref() == Some(earlier))
 }
 
 fn nothing_handed_over(folder: &Path) -> Error {

@@ -17,19 +17,8 @@ pub const BUNDLE: &str = ".intoto.jsonl";
 
 /// The files in `folder` and below it that have this ending.
 fn files_in(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = pending.pop() {
-        let failed = |e| Error::io("list", &folder, &e);
-        for entry in folder.read_dir().map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            if entry.file_type().map_err(failed)?.is_dir() {
-                pending.push(entry.path());
-            } else if entry.file_name().as_encoded_bytes().ends_with(ending.as_bytes()) {
-                found.push(entry.path());
-            }
-        }
-    }
-    found.sort();
+    let mut found = files::below(folder)?;
+    found.retain(|path| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()));
     Ok(found)
 }
 

@@ -1,15 +1,16 @@
 //! What a job is about: its task, its change, and where its policy and its history are.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use super::forge::Forge;
 use crate::error::{Error, Result};
 use crate::format::text::few;
-use crate::format::{CommitId, OWN_FOLDER, Repository, TreePath};
+use crate::format::{CommitId, Digest, OWN_FOLDER, Repository, Tree, TreePath};
 use crate::load::policy_file::Loaded;
 use crate::load::{BundleFile, Observer, Place};
 use crate::policy::CiJob;
-use crate::tree::{Scratch, Workspace};
+use crate::tree::{Scratch, Snapshot, Workspace};
 use crate::write::share::Target;
 
 /// Loads the policy that the user named, or else that of this commit.
@@ -71,6 +72,7 @@ pub struct Job<'a> {
     pub(super) bundle: PathBuf,
     repository: Option<Repository>,
     load_policy: LoadPolicy<'a>,
+    checkout: OnceCell<Result<Option<(Tree, Snapshot)>>>,
     /// Holds the bundles of other tasks.
     pub(super) scratch: Scratch,
 }
@@ -118,7 +120,7 @@ impl Finder<'_> {
         let workspace = self.place.workspace()?;
         let local = workspace.resolve(&format!("refs/heads/{branch}")).ok();
         for tip in workspace.default_branch(Some(branch))?.into_iter().chain(local) {
-            if workspace.merge_base(Some(base), &tip)?.as_ref() == Some(base) {
+            if workspace.is_ancestor(base, &tip)? {
                 return Ok(Some(tip));
             }
         }
@@ -275,6 +277,7 @@ impl<'a> Job<'a> {
             bundle: given.bundle.unwrap_or_else(default),
             repository: given.repository,
             load_policy,
+            checkout: OnceCell::new(),
             scratch: Scratch::new("tasks")?,
             task,
         })
@@ -332,13 +335,13 @@ impl<'a> Job<'a> {
         remote.pull_lines(place, &self.task).map(Option::unwrap_or_default)
     }
 
-    /// Gives `place` the other tasks that checked the tree of one of `commits`.
-    pub(super) fn relate(&self, place: &mut Place, commits: &[CommitId]) -> Result<()> {
-        let Some(remote) = self.remote.as_ref().filter(|_| !commits.is_empty()) else {
-            return Ok(());
-        };
-        let tree = |commit| Ok(place.workspace()?.commit_tree(commit)?.0.digest);
-        let trees = commits.iter().map(tree).collect::<Result<Vec<_>>>()?;
+    /// Gives `place` the other tasks that checked the tree of HEAD, or that of `base`.
+    pub(super) fn relate(&self, place: &mut Place, base: Option<&CommitId>) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let Some(mut trees) = self.tree()?.map(|tree| vec![tree]) else { return Ok(()) };
+        if let Some(base) = base {
+            trees.push(place.workspace()?.commit_tree(base)?.0.digest);
+        }
         for (task, lines) in remote.visit(place, |shelf| shelf.find(&trees, self.observer))? {
             if task != self.task {
                 let bundle = BundleFile::for_task(self.scratch.path(), &task);
@@ -349,9 +352,20 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// HEAD, if there is a checkout.
-    pub(super) fn head(place: &Place) -> Result<Option<CommitId>> {
-        let workspace = place.workspace()?;
-        workspace.is_git().then(|| workspace.resolve("HEAD")).transpose()
+    /// HEAD's tree and its files, if there is a checkout. They are read once.
+    pub(super) fn checkout(&self) -> Result<Option<&(Tree, Snapshot)>> {
+        let read = self.checkout.get_or_init(|| {
+            let place = self.place();
+            let workspace = place.workspace()?;
+            let read = || workspace.commit_tree(&workspace.resolve("HEAD")?);
+            let head = workspace.is_git().then(read).transpose()?;
+            Ok(head.map(|(tree, files)| (tree, Snapshot::of_commit(files))))
+        });
+        read.as_ref().map(Option::as_ref).map_err(Error::clone)
+    }
+
+    /// The digest of HEAD's tree.
+    pub(super) fn tree(&self) -> Result<Option<Digest>> {
+        Ok(self.checkout()?.map(|(tree, _)| tree.digest))
     }
 }

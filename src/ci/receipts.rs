@@ -156,15 +156,15 @@ impl Job<'_> {
         let audited = merged.audit(&merged.receipts, &loaded.policy)?;
         let first = audited.iter().rfind(|commit| commit.receipt.is_none());
         let first = first.map_or(&merged.commits[0], |commit| &commit.commit);
-        let tree = place.workspace()?.commit_tree(&merged.commits[0])?.0.digest;
+        let (workspace, tree) = (place.workspace()?, self.tree()?);
 
         let now = Time::now();
         let evidence = place.evidence(&loaded.policy, now, Detail::default())?;
         let history = History::sealed(&evidence, &loaded.policy, Some(repository), now);
-        for sealed in history.seals.iter().rev().filter(|sealed| sealed.tree.digest == tree) {
+        for sealed in history.seals.iter().rev().filter(|sealed| Some(sealed.tree.digest) == tree) {
             // A tip that this clone lacks came after HEAD.
             if let Some(tip) = &sealed.seal.branch_tip
-                && place.workspace()?.merge_base(Some(first), tip)?.is_none_or(|it| it == *first)
+                && workspace.merge_base(Some(first), tip)?.is_none_or(|it| it == *first)
             {
                 continue;
             }

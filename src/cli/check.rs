@@ -80,11 +80,8 @@ impl Args {
             hidden: always_hidden(),
         };
         let repository = self.signing.repository.as_ref();
-        if !self.advisory
-            && let Some(new) = options.amended(&place, &loaded, repository)?
-        {
-            terminal::note("the change to the policy was approved, so the new policy is checked");
-            (loaded, options.is_amendment) = (new, true);
+        if !self.advisory {
+            options.amend(&place, &mut loaded, repository)?;
         }
         let policy = loaded.policy;
         if self.dry_run {

@@ -7,13 +7,13 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::discover::{self, Ecosystem, PACKAGE_MANAGERS, Purpose, Repository, Work};
+use super::discover::{self, Ecosystem, Purpose, Repository, Work};
 use super::tools::{EMPTY_SCRIPT, LANGUAGES, Language, PACKAGE, TOOLS, Tool, USUAL_TESTS};
 use super::{list, literal, quoted};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::format::TreePath;
-use crate::format::predicate::Argv;
+use crate::format::predicate::{Argv, PACKAGE_MANAGERS};
 use crate::format::text::few;
 use crate::load::Observer;
 use crate::load::policy_file::{FILE_NAME, from_disk};

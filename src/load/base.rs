@@ -123,10 +123,7 @@ pub fn infer(
     if is_on_branch {
         // Several commits that were checked together, and then pushed, are still one change.
         let is_before = |earlier: &&CommitId| {
-            **earlier != commit
-                && workspace
-                    .merge_base(Some(earlier), &commit)
-                    .is_ok_and(|it| it.as_ref() == Some(earlier))
+            **earlier != commit && workspace.is_ancestor(earlier, &commit) == Ok(true)
         };
         let earlier = judged.earlier.filter(is_before).cloned();
         if let Some(before) =

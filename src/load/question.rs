@@ -57,18 +57,11 @@ impl Artifact {
 
 /// Every file in `folder` and below it.
 fn release(folder: &Path) -> Result<Vec<verify::Artifact>> {
-    let (mut found, mut pending) = (Vec::new(), vec![folder.to_path_buf()]);
-    while let Some(folder) = pending.pop() {
-        let failed = |e| Error::io("list", &folder, &e);
-        for entry in folder.read_dir().map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            if entry.file_type().map_err(failed)?.is_dir() {
-                pending.push(entry.path());
-                continue;
-            }
-            let name = ArtifactName::InRelease(entry.file_name().to_string_lossy().into());
-            found.push(verify::Artifact { name, ..Artifact::File(entry.path()).request()? });
-        }
+    let mut found = Vec::new();
+    for path in files::below(folder)? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = ArtifactName::InRelease(name.into());
+        found.push(verify::Artifact { name, ..Artifact::File(path).request()? });
     }
     if found.is_empty() {
         return Err(Error::new(format!("{} holds no file", folder.display()))

@@ -85,6 +85,11 @@ impl Workspace {
         Ok(id.and_then(|id| id.parse().ok()))
     }
 
+    /// Whether `later` is `earlier` or descends from it. It does not if the repository lacks either.
+    pub fn is_ancestor(&self, earlier: &CommitId, later: &CommitId) -> Result<bool> {
+        Ok(self.merge_base(Some(earlier), later)?.as_ref() == Some(earlier))
+    }
+
     /// A commit's first parent; `None` for a root, and where a shallow clone ends.
     pub fn parent(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         let id = self.repository()?.answer(&[

@@ -8,7 +8,7 @@ use super::assessment::Assessment;
 use super::request::Request;
 use super::runs::jobs::Job;
 use super::verdict::{
-    Code, Finding, FindingStatus, Outcome, Problem, Requirement, Status, Verdict, Warning,
+    Code, Finding, FindingStatus, Outcome, Problem, Requirement, Status, Verdict,
 };
 use super::views::trail::adopt_runs;
 use crate::format::Subject;
@@ -100,8 +100,17 @@ fn unite_problems(ours: &mut Vec<Problem>, theirs: Vec<Problem>, policy: &Policy
     });
 }
 
-fn unite_warnings(ours: &mut Vec<Warning>, theirs: Vec<Warning>) {
-    add_new(ours, theirs, |warning| warning.about(UNDER_ORG));
+/// Unites the fields that a verdict and an assessment both have.
+macro_rules! unite_shared {
+    ($ours:ident, $theirs:ident, $policy:ident) => {
+        unite_requirements(&mut $ours.requirements, $theirs.requirements);
+        unite_problems(&mut $ours.problems, $theirs.problems, $policy);
+        add_new(&mut $ours.warnings, $theirs.warnings, |warning| warning.about(UNDER_ORG));
+        add_new(&mut $ours.waivers, $theirs.waivers, |it| it);
+        $ours.concerns.extend($theirs.concerns);
+        $ours.concerns.sort();
+        $ours.concerns.dedup();
+    };
 }
 
 impl Verdict {
@@ -120,12 +129,7 @@ impl Verdict {
         }
         self.verdict = self.verdict.max(org.verdict);
         self.org_policy = Some(org.policy);
-        unite_requirements(&mut self.requirements, org.requirements);
-        unite_problems(&mut self.problems, org.problems, policy);
-        unite_warnings(&mut self.warnings, org.warnings);
-        self.concerns.extend(org.concerns);
-        self.concerns.sort();
-        self.concerns.dedup();
+        unite_shared!(self, org, policy);
         let weight = |it: &Finding| (it.blocking, it.status == FindingStatus::Open);
         unite(
             &mut self.findings,
@@ -137,7 +141,6 @@ impl Verdict {
                 }
             },
         );
-        add_new(&mut self.waivers, org.waivers, |it| it);
         unite(&mut self.identities, org.identities, |it| it.records.clone(), |_, _| ());
         adopt_runs(&mut self.attempts, org.attempts);
         self
@@ -170,13 +173,7 @@ impl<'a> Assessment<'a> {
         self.classes.extend(org.classes);
         unite(&mut self.unclassified, org.unclassified, Clone::clone, |_, _| ());
         unite(&mut self.refused, org.refused, Clone::clone, |_, _| ());
-        unite_requirements(&mut self.requirements, org.requirements);
-        unite_problems(&mut self.problems, org.problems, policy);
-        unite_warnings(&mut self.warnings, org.warnings);
-        self.concerns.extend(org.concerns);
-        self.concerns.sort();
-        self.concerns.dedup();
-        add_new(&mut self.waivers, org.waivers, |it| it);
+        unite_shared!(self, org, policy);
         self.are_concerns_cleared &= org.are_concerns_cleared;
         add_new(&mut self.awaited, org.awaited, |what| format!("{what} ({UNDER_ORG})"));
         self

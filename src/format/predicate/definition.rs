@@ -39,6 +39,9 @@ named_enum! {
     }
 }
 
+/// The programs that run the scripts of a package.json.
+pub const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+
 named_enum! {
     /// The form in which a command prints its tests' results.
     pub enum TestOutput {

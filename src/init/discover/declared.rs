@@ -6,12 +6,13 @@ use regex::Regex;
 
 use super::repository::{Repository, join, shown, split};
 use super::signal::{Ecosystem, Purpose, Signal, Source, Survey};
-use super::tasks::{self, PACKAGE_MANAGERS, Tasks};
+use super::tasks::{self, Tasks};
 use super::tox::{ANY_PYTHON, Call, Tox};
 use super::variables::{self, Variables};
 use super::work::Work;
 use super::{command, effects, partial, scripts, settings};
 use crate::format::TreePath;
+use crate::format::predicate::PACKAGE_MANAGERS;
 use crate::format::yaml::Node;
 
 /// The flags that may go with a task. Any other may choose among its tests or its packages.

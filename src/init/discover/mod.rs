@@ -30,7 +30,7 @@ use repository::shown;
 pub use repository::{Repository, join};
 pub use signal::{Ecosystem, Purpose};
 use signal::{Signal, Source, Survey};
-pub use tasks::{PACKAGE_MANAGERS, TASK_FILES, last_in_script};
+pub use tasks::{TASK_FILES, last_in_script};
 pub use work::Work;
 
 /// The checks that a repository's files call for.

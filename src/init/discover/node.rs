@@ -4,8 +4,9 @@ use super::partial::is_test;
 use super::repository::{Repository, join, lies_in, relative, upwards};
 use super::scripts;
 use super::signal::{Ecosystem, Purpose, Signal, Source, Survey};
-use super::tasks::{PACKAGE_MANAGERS, Tasks};
+use super::tasks::Tasks;
 use super::work::Work;
+use crate::format::predicate::PACKAGE_MANAGERS;
 
 const LOCKS: [(&str, &str); 6] = [
     ("package-lock.json", "npm"),

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::command;
 use super::repository::{Repository, join};
+use crate::format::predicate::PACKAGE_MANAGERS;
 
 pub const TASK_FILES: [(&str, &[&str]); 2] = [
     ("make", &["GNUmakefile", "makefile", "Makefile"]),
     ("just", &["justfile", "Justfile", ".justfile"]),
 ];
-pub const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
 #[derive(Default)]
 struct Script {

@@ -6,7 +6,7 @@ use super::counterparts::Cases;
 use super::pairing::is_load_failure;
 use super::result::{Run, exit_failure};
 use super::status::Runs;
-use crate::format::predicate::{Definition, TestCounts, TestOutput, Tests};
+use crate::format::predicate::{Definition, PACKAGE_MANAGERS, TestCounts, TestOutput, Tests};
 use crate::format::text::few;
 use crate::verify::verdict::RunResult;
 
@@ -20,7 +20,6 @@ fn red(tests: &Tests) -> impl Iterator<Item = &str> {
 fn is_script(definition: &Definition) -> bool {
     const RUN_SCRIPTS: [&str; 10] =
         ["sh", "bash", "dash", "zsh", "make", "just", "task", "rake", "tox", "nox"];
-    const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
     let words: Vec<_> = definition.command.0.iter().map(|word| word.lossy()).collect();
     let is_launcher = |(at, word): (usize, &str)| {
         let name = word.rsplit('/').next().unwrap_or_default();

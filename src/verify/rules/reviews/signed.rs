@@ -43,42 +43,41 @@ pub fn objections(review: &Review, rule: &ReviewRule) -> Vec<String> {
     reasons
 }
 
+/// Every signed review in the history, oldest first.
+fn reviews<'a>(context: &Context<'a>, rebase: &Rebase<'_, '_>) -> Vec<Reviewed<'a>> {
+    let reviewed = |entry: &'a Entry<'a>| {
+        let Body::Review(review) = entry.body else { return None };
+        let objections = objections(review, &context.policy.review);
+        let is_same_change = match objections.is_empty() {
+            true => rebase.carries_approval(entry, review.base.as_ref()),
+            false => rebase.carries_objection(entry),
+        };
+        Some(Reviewed { entry, review, objections, is_same_change })
+    };
+    context.history.entries.iter().filter_map(reviewed).collect()
+}
+
 /// The decisions that stand, oldest first.
 pub fn decisions<'a>(context: &Context<'a>, rebase: &Rebase<'_, '_>) -> Vec<Decision<'a>> {
-    let mut all = Vec::new();
-    for entry in &context.history.entries {
-        if let Body::Review(review) = entry.body {
-            let objections = objections(review, &context.policy.review);
-            let is_same_change = match objections.is_empty() {
-                true => rebase.carries_approval(entry, review.base.as_ref()),
-                false => rebase.carries_objection(entry),
-            };
-            all.push(Reviewed { entry, review, objections, is_same_change });
-        }
-    }
+    let all = reviews(context, rebase);
     all.iter().filter_map(|reviewed| reviewed.decision(&all, context)).collect()
 }
 
 /// The approvals of earlier trees that cleared every concern there, and that nobody has withdrawn.
+/// The tally cannot say: it also asks for the candidate's base, and for a recent date.
 pub fn earlier_approvals<'a>(context: &Context<'a>) -> Vec<&'a Entry<'a>> {
-    let (policy, workers) = (context.policy, Workers::of(context));
-    let reviews = context.history.entries.iter().filter_map(|entry| match entry.body {
-        Body::Review(review) if !context.is_candidate(entry.tree.digest) => {
-            Some((entry, &**review))
-        }
-        _ => None,
-    });
-    let (approving, objecting): (Vec<_>, Vec<_>) =
-        reviews.partition(|(_, review)| objections(review, &policy.review).is_empty());
-    let is_whole = |(entry, review): &(&Entry<'_>, &Review)| {
-        let is_independent = |signed| workers.include(Reviewer::Signer(signed), policy).is_none();
-        entry.is_sure()
-            && entry.signatures.iter().any(is_independent)
-            && !review.only_comments()
-            && review.opinion.read.is_empty()
-            && !objecting.iter().any(|(other, _)| other.tree.digest == entry.tree.digest)
+    let (all, workers) = (reviews(context, &Rebase::of(context)), Workers::of(context));
+    let is_independent = |by| workers.include(Reviewer::Signer(by), context.policy).is_none();
+    let is_whole = |it: &&Reviewed<'a>| {
+        let tree = it.entry.tree.digest;
+        !context.is_candidate(tree)
+            && it.approves()
+            && it.review.opinion.read.is_empty()
+            && it.entry.is_sure()
+            && it.entry.signatures.iter().any(is_independent)
+            && !all.iter().any(|other| other.objects() && other.entry.tree.digest == tree)
     };
-    approving.iter().filter(|it| is_whole(it)).map(|(entry, _)| *entry).collect()
+    all.iter().filter(is_whole).map(|it| it.entry).collect()
 }
 
 /// A review of any tree.
