@@ -230,7 +230,7 @@ impl Job<'_> {
             has_checkout: checkout.is_some(),
             work_tree: checkout.map(|(tree, files)| (tree.clone(), files)),
             base: self.base.clone(),
-            branch_tip: self.branch_tip.clone(),
+            branch_tip: self.branch_tip(&writer.place, &writer.policy)?,
             ..Sealer::new(writer)
         };
         let sealed = sealer.seal().map_err(Refusal::into_error)?;

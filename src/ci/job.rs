@@ -9,7 +9,7 @@ use crate::format::text::few;
 use crate::format::{CommitId, Digest, OWN_FOLDER, Repository, Tree, TreePath};
 use crate::load::policy_file::Loaded;
 use crate::load::{BundleFile, Observer, Place};
-use crate::policy::CiJob;
+use crate::policy::{CiJob, Policy};
 use crate::tree::{Scratch, Snapshot, Workspace};
 use crate::write::share::Target;
 
@@ -61,9 +61,9 @@ pub struct Job<'a> {
     pub base: Option<CommitId>,
     pub remote: Option<Target>,
     pub observer: &'static dyn Observer,
-    /// The branch that the change is merged into, and its tip as far as this job can see.
+    step: Step,
+    /// The branch that the change is merged into.
     pub(super) branch: String,
-    pub(super) branch_tip: Option<CommitId>,
     /// Where receipts are kept, also for a release that has no `remote`.
     pub(super) receipts_at: Target,
     /// Set if the job owes its commit a receipt. An error says why none can be made.
@@ -104,27 +104,34 @@ impl Finder<'_> {
         named.map_or_else(|| self.place.workspace()?.default_branch_name(), Ok)
     }
 
-    /// The tip as it is now. A job that is run again must not get an older policy.
-    fn tip(&self, branch: &str) -> Result<CommitId> {
+    /// The tip as it is now, if `origin` has the branch.
+    fn fetch(&self, branch: &str) -> Result<Option<CommitId>> {
         let name = format!("refs/heads/{branch}");
         let found = self.origin.visit(self.place, |shelf| shelf.remote.fetch(&name))?.pop();
-        found.map(|(_, tip)| tip).ok_or_else(|| {
+        Ok(found.map(|(_, tip)| tip))
+    }
+
+    /// A job that is run again must not get an older policy, so the clone's refs are not asked.
+    fn tip(&self, branch: &str) -> Result<CommitId> {
+        self.fetch(branch)?.ok_or_else(|| {
             Error::new(format!("origin has no branch `{branch}`"))
                 .with_fix("name one with --target")
         })
     }
 
-    /// The tip of `branch` as the clone knows it: that at `origin`, unless that is behind `base`.
-    /// A clone that lacks the branch asks `origin`, or a repair made there would not be late.
-    fn seen_tip(&self, branch: &str, base: &CommitId) -> Result<Option<CommitId>> {
+    /// The tip at `origin`. If that lacks `base`, the branch is kept in this clone.
+    fn live_tip(&self, branch: &str, base: &CommitId) -> Result<CommitId> {
         let workspace = self.place.workspace()?;
-        let local = workspace.resolve(&format!("refs/heads/{branch}")).ok();
-        for tip in workspace.default_branch(Some(branch))?.into_iter().chain(local) {
-            if workspace.is_ancestor(base, &tip)? {
-                return Ok(Some(tip));
+        let at_origin = match self.fetch(branch) {
+            Err(_) if workspace.origin().is_none() => None,
+            found => found?,
+        };
+        match at_origin {
+            Some(tip) if workspace.is_ancestor(base, &tip)? => Ok(tip),
+            behind => {
+                workspace.resolve(&format!("refs/heads/{branch}")).or_else(|e| behind.ok_or(e))
             }
         }
-        Ok(self.tip(branch).ok())
     }
 
     /// Fills in the change that is proposed. Returns whether it is in a queue.
@@ -246,12 +253,6 @@ impl<'a> Job<'a> {
         };
         let pushed = forge.filter(|_| step == Step::Merged).and_then(Forge::push);
         let branch = pushed.map_or_else(|| finder.default_branch(), |push| Ok(push.branch))?;
-        let branch_tip = match (step, &base) {
-            (Step::Merged, _) => Some(workspace.resolve("HEAD")?),
-            // The entries below one in a queue may be merged at any time, and do not make it late.
-            (Step::Gate, Some(base)) if !is_queued => finder.seen_tip(&branch, base)?,
-            _ => None,
-        };
         let task = match &change {
             Some(id) => format!("pr-{id}"),
             None => given.task.unwrap_or_else(|| commit.clone()),
@@ -267,8 +268,8 @@ impl<'a> Job<'a> {
             commit,
             target,
             base,
+            step,
             branch,
-            branch_tip,
             receipts_at: given.remote.clone(),
             receipt: None,
             remote: has_remote.then_some(given.remote),
@@ -310,12 +311,45 @@ impl<'a> Job<'a> {
         Ok(loaded)
     }
 
+    fn finder<'b>(&'b self, place: &'b Place) -> Finder<'b> {
+        let origin = Target { address: None, ..self.receipts_at.clone() };
+        Finder { place, forge: self.forge, origin }
+    }
+
+    /// Where the default branch is at this moment, for a seal to state. It shows whether the change
+    /// was merged before that seal.
+    pub(super) fn branch_tip(&self, place: &Place, policy: &Policy) -> Result<Option<CommitId>> {
+        let Some(base) = self.base.as_ref().filter(|_| self.step != Step::Release) else {
+            return Ok(None);
+        };
+        let workspace = place.workspace()?;
+        let head = workspace.resolve("HEAD")?;
+        if self.step == Step::Merged {
+            return Ok(Some(head));
+        }
+        let named = policy.default_branch.as_ref().filter(|_| self.forge.is_none());
+        let branch = named.unwrap_or(&self.branch);
+        match self.finder(place).live_tip(branch, base) {
+            // The entries below one in a queue may be merged at any time, and do not make it late.
+            Ok(tip) if self.is_queued && !workspace.is_ancestor(&head, &tip)? => {
+                Ok(Some(base.clone()))
+            }
+            Ok(tip) => Ok(Some(tip)),
+            Err(error) => {
+                self.observer.warn(&format!(
+                    "the tip of `{branch}` is not known, so this seal cannot show that the change passed before its merge: {}",
+                    error.message()
+                ));
+                Ok(None)
+            }
+        }
+    }
+
     /// The commit that first added `path` to the default branch. The released commit has no say in
     /// that, or it could start a history of its own.
     pub fn first_to_add(&self, path: &str) -> Result<CommitId> {
         let place = self.place();
-        let origin = Target { address: None, ..self.receipts_at.clone() };
-        let tip = Finder { place: &place, forge: self.forge, origin }.tip(&self.branch)?;
+        let tip = self.finder(&place).tip(&self.branch)?;
         place.workspace()?.first_to_add(&tip, path)?.ok_or_else(|| {
             Error::new(format!("no commit of `{}` added {path}", self.branch)).with_fix(
                 "name the workflow's file from the repository's root, or use --since COMMIT",

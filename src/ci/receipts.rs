@@ -143,14 +143,14 @@ impl Job<'_> {
         let in_time = self.merged().and_then(|merged| self.passed_in_time(&merged));
         if in_time == Ok(false) {
             self.observer.note(
-                "this did not pass the gate before it was on the branch, so it needs an approval",
+                "no seal shows that this passed the gate before it was on the branch, so it needs an approval",
             );
         }
         self.receipt = Some(in_time.map(|is| if is { Timing::InTime } else { Timing::Late }));
     }
 
     /// Whether the change had passed the gate before any of its commits that lack a receipt were
-    /// on the branch. Each of the gate's seals says where the branch was.
+    /// on the branch. Only the gate's seals say where the branch was, so no other can show that.
     fn passed_in_time(&self, merged: &Merged) -> Result<bool> {
         let Merged { place, loaded, repository, .. } = merged;
         let audited = merged.audit(&merged.receipts, &loaded.policy)?;
@@ -161,11 +161,10 @@ impl Job<'_> {
         let now = Time::now();
         let evidence = place.evidence(&loaded.policy, now, Detail::default())?;
         let history = History::sealed(&evidence, &loaded.policy, Some(repository), now);
-        for sealed in history.seals.iter().rev().filter(|sealed| Some(sealed.tree.digest) == tree) {
-            // A tip that this clone lacks came after HEAD.
-            if let Some(tip) = &sealed.seal.branch_tip
-                && workspace.merge_base(Some(first), tip)?.is_none_or(|it| it == *first)
-            {
+        let trusted = history.seals.iter().rev().filter(|sealed| sealed.is_trusted);
+        for sealed in trusted.filter(|sealed| Some(sealed.tree.digest) == tree) {
+            let Some(tip) = &sealed.seal.branch_tip else { continue };
+            if tip == first || !workspace.is_ancestor(tip, first)? {
                 continue;
             }
             if history.head().is_some_and(|head| head.record.id == sealed.record.id) {

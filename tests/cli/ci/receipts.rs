@@ -120,6 +120,29 @@ fn every_way_to_merge_leaves_a_receipt_and_the_release_verifies_offline() {
 }
 
 #[test]
+fn only_a_seal_that_saw_the_branch_before_the_merge_makes_a_receipt_timely() {
+    let forge = Forge::new(RULES);
+    let in_job = |command: &str| {
+        forge.project.sh(&format!("cd ../job; attestry {command} --key ../sealer.key"))
+    };
+    let seal_by_hand = |number| in_job(&format!("seal --task pr-{number} --remote origin"));
+
+    // The clone is from before the push, so its `origin/main` is stale.
+    forge.push(1, "main", "echo good 1 >code");
+    forge.check(1).ok();
+    forge.merge("git merge -q --ff-only work-1");
+    in_job("ci gate --change 1 --target origin/main --evidence ../evidence").ok();
+    forge.merged(1).exits(4).says("missing-review");
+    seal_by_hand(1).ok();
+    forge.merged(1).exits(4).says("missing-review");
+
+    forge.propose(2, "echo good 2 >code").ok();
+    forge.merge("git merge -q --ff-only work-2");
+    seal_by_hand(2).ok();
+    forge.merged(2).ok().says("pushed a receipt");
+}
+
+#[test]
 fn what_got_past_the_gate_stops_the_release_until_it_is_repaired() {
     let forge = Forge::new(RULES);
     let (project, start) = (&forge.project, forge.project.head());
