@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::format::{Digest, Envelope, Signature, Subject, Time};
 use crate::keys::sigstore::{Certified, Holder};
 use crate::keys::{Algorithm, PublicKey};
-use crate::policy::{Credential, Policy, SignerId};
+use crate::policy::{Credential, Policy, Role, SignerId};
 
 /// Up to this many keys in the policy, trying all of them on a signature is the fastest way.
 const FEW_KEYS: usize = 4;
@@ -38,12 +38,14 @@ pub struct Authenticated {
     pub doubts: Vec<(Option<SignerId>, String)>,
 }
 
-/// What a Sigstore signer's rules need to know of a statement.
+/// What finding a signer needs to know of a statement.
 pub struct About<'a> {
     pub subjects: &'a [Subject],
     pub needs_log_entry: bool,
     /// The commit that an attestry record names as its own.
     pub commit: Option<&'a str>,
+    /// Set where no rule asks about a signer that lacks this role.
+    pub role: Option<Role>,
 }
 
 pub fn key_digest(key: &PublicKey) -> Digest {
@@ -91,7 +93,7 @@ pub fn authenticate(
             continue;
         }
         let stamped = found.timestamp(signature, policy);
-        found.by_key(&message, signature, policy, stamped);
+        found.by_key(&message, signature, about.role, policy, stamped);
         if !signature.certificate.is_empty() {
             found.by_certificate(&message, signature, policy, stamped, now);
         }
@@ -115,18 +117,21 @@ impl Authenticated {
             .ok()
     }
 
-    /// "Algorithms". The key id is only a hint: it says which key to try first, and excludes none.
+    /// "Algorithms". The key id is only a hint: it says which key to try first, and excludes none
+    /// that has the `role`.
     fn by_key(
         &mut self,
         message: &[u8],
         signature: &Signature,
+        role: Option<Role>,
         policy: &Policy,
         stamped: Option<Time>,
     ) {
         let Signature { keyid, sig, .. } = signature;
         let hinted = keys(policy).find(|(_, key)| key.keyid() == keyid);
         let maker = hinted.filter(|(_, key)| key.verify(message, sig)).or_else(|| {
-            let others = || keys(policy).filter(|(_, key)| key.keyid() != keyid);
+            let has_role = |id| role.is_none_or(|role| policy.signer(id).roles.contains(&role));
+            let others = || keys(policy).filter(|(id, key)| key.keyid() != keyid && has_role(*id));
             let is_p256 = |(_, key): &(_, &PublicKey)| key.algorithm() == Algorithm::P256;
             let possible = others()
                 .filter(is_p256)

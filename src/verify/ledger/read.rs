@@ -21,7 +21,7 @@ use crate::format::{
     Body, Bytes, Digest, Envelope, RecordId, Signature, Statement, Time, Tree, json,
 };
 use crate::keys::PublicKey;
-use crate::policy::{Policy, SignerId};
+use crate::policy::{Policy, Role, SignerId};
 
 /// A smaller batch costs more to hand to another thread than to examine.
 const BATCH_BYTES: usize = 32 << 10;
@@ -158,8 +158,12 @@ impl Examiner<'_> {
     /// Reads one record. A run or a seal with an `unknown` key id is left unsearched, to save time.
     fn record(&self, line: usize, envelope: &Envelope, unknown: Option<Digest>) -> Result<Record> {
         let statement = Statement::read(envelope)?;
-        let is_history = [Check::TYPE, Seal::TYPE].contains(&statement.predicate_type.as_str());
-        let unsearched = unknown.filter(|_| is_history);
+        let role = match statement.predicate_type.as_str() {
+            Check::TYPE => Some(Role::Run),
+            Seal::TYPE => Some(Role::Seal),
+            _ => None,
+        };
+        let unsearched = unknown.filter(|_| role.is_some());
         let tree = statement.subject.first().filter(|_| statement.is_attestry());
         let commit = tree.and_then(Tree::from_subject).and_then(|tree| tree.commit);
         let receipt = Receipt::read(&statement);
@@ -168,6 +172,8 @@ impl Examiner<'_> {
             subjects: &statement.subject,
             needs_log_entry: statement.needs_log_entry(),
             commit: commit.as_ref().map(|commit| commit.as_str()),
+            // Independence depends on who signed in any role (§6).
+            role: role.filter(|_| !self.policy.review.independent),
         };
         let Authenticated { signatures, holders, waiting, doubts } = match unsearched {
             Some(_) => Authenticated::default(),

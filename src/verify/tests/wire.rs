@@ -243,6 +243,21 @@ fn a_rotated_keys_id_on_a_signers_signature_changes_no_outcome() {
 }
 
 #[test]
+fn a_stray_seal_is_tried_against_the_keys_of_sealers_only() {
+    let beside = |rules: &str, signer| {
+        let mut stray = Story::new(rules).edit("stray").by(signer).seal();
+        stray.lines[0].signatures[0].keyid = public_key("former").keyid().into();
+        let story = Story::new(rules).pass("test").seal().merge(&stray);
+        (story.evidence().get(&stray.last).unwrap().signatures.len(), story)
+    };
+    let (found, story) = beside(TEST, "alice");
+    assert_eq!(found, 0);
+    story.as_it_is().verified();
+    assert!(beside(TEST, "farm").1.as_it_is().0.problems.iter().any(|it| it.code == ForkedChain));
+    assert_eq!(beside(&format!("{TEST}[review]\nindependent = true"), "alice").0, 1);
+}
+
+#[test]
 fn one_good_signature_counts_among_63_bad_ones_whatever_their_key_ids() {
     let among_bad = |signer: &'static str| {
         altered(move |line| {
