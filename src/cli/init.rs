@@ -1,10 +1,10 @@
 //! `attestry init`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::contract::{DEFAULT_FOLDER, Folder};
 use super::place::{BundleArgs, Place, current_folder};
-use super::policy_file::FILE_NAME;
+use super::policy_file::{FILE_NAME, PolicyArgs, from_disk};
 use super::signing::{KeyArgs, default_key};
 use super::{init_ci, keygen, terminal, trial};
 use crate::error::{Error, Result};
@@ -57,6 +57,9 @@ pub struct Args {
     /// Do not run the drafted checks
     #[arg(long)]
     no_try: bool,
+    /// The organisation's policy that attestry.toml is under [env: ATTESTRY_ORG_POLICY]
+    #[arg(long, value_name = "FILE")]
+    org_policy: Option<PathBuf>,
     /// The test command [default: what the repository declares]
     #[arg(last = true, value_name = "ARGV")]
     argv: Vec<String>,
@@ -69,6 +72,8 @@ impl Args {
         let place = Place::new(BundleArgs::default())?;
         let root = place.workspace()?.root();
         let path = root.join(FILE_NAME);
+        let org =
+            PolicyArgs { org_policy: self.org_policy.clone(), ..PolicyArgs::default() }.org()?;
         let adds = self.agents || self.gate || self.hook.is_some() || self.jobs.ci.is_some();
         let only_adds = adds && self.argv.is_empty() && self.key.is_none() && !self.no_gate;
         let (is_new, mut warnings) = (path.symlink_metadata().is_err(), Vec::new());
@@ -78,11 +83,12 @@ impl Args {
             let cause = format!("{} exists already, and is never overwritten", path.display());
             return Err(Error::new(cause).with_fix("edit it, or move it away"));
         } else if self.gate {
+            from_disk(&path, org.as_deref())?;
             let files = files_of(&place)?;
             let repository = Repository::new(root, &files);
             warnings = gate::add(place.workspace()?, &repository, &path, place.observer)?;
         }
-        self.jobs.execute(&place, &path)?;
+        self.jobs.execute(&place, &path, org.as_deref())?;
         if let Some(kind) = &self.hook {
             hook::install(place.workspace()?, kind, place.observer)?;
         }

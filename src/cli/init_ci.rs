@@ -32,7 +32,7 @@ pub struct Args {
 
 impl Args {
     /// Adds the jobs to the policy at `path`, if any are asked for.
-    pub fn execute(&self, place: &Place, path: &Path) -> Result<()> {
+    pub fn execute(&self, place: &Place, path: &Path, org: Option<&Path>) -> Result<()> {
         let (Some(forge), workspace) = (&self.ci, place.workspace()?) else { return Ok(()) };
         #[cfg(feature = "sigstore")]
         let root = Ok(crate::sigstore::PUBLIC_TRUSTED_ROOT);
@@ -43,6 +43,7 @@ impl Args {
             source: self.source.as_deref().unwrap_or(ci::NO_SOURCE),
             reviewers: &self.reviewer,
             keyless: self.keyless.then_some(root).transpose()?,
+            org,
         };
         // The keys wait beside the user's own, in a folder for this work tree, until the forge has them.
         let root = workspace.root();

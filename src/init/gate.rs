@@ -16,7 +16,7 @@ use crate::format::TreePath;
 use crate::format::predicate::{Argv, PACKAGE_MANAGERS};
 use crate::format::text::few;
 use crate::load::Observer;
-use crate::load::policy_file::{FILE_NAME, from_disk};
+use crate::load::policy_file::FILE_NAME;
 use crate::policy::Globs;
 use crate::tree::Workspace;
 
@@ -40,14 +40,13 @@ pub struct Gated {
     pub gaps: Vec<String>,
 }
 
-/// Adds the gate to the policy at `path`, and returns its gaps.
+/// Adds the gate to the valid policy at `path`, and returns its gaps.
 pub fn add(
     workspace: &Workspace,
     repository: &Repository<'_>,
     path: &Path,
     observer: &dyn Observer,
 ) -> Result<Vec<String>> {
-    from_disk(path, None)?;
     let before = fs::read_to_string(path).map_err(|e| Error::io("read", path, &e))?;
     let Gated { text, gaps } =
         gated(&before, workspace, repository).map_err(|e| e.at(path.display()))?;

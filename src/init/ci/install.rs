@@ -16,7 +16,7 @@ const NPM_CI: &str = r#"(cd / && env -i PATH="$PATH" HOME="$HOME" npx --yes npm@
 
 /// The script, as a block of YAML; `None` if nothing is needed.
 pub fn script(policy: &Policy, root: &Path, is_github: bool) -> Option<String> {
-    let commands = Vec::from_iter(policy.checks.iter().map(|it| it.definition.argv().to_string()));
+    let commands = Vec::from_iter(policy.runnables().map(|it| it.definition.argv().to_string()));
     let words = commands.iter().flat_map(|it| it.split(|c| " \n'\";&|()".contains(c)));
     let words: Vec<_> = words.collect();
     let names = |any: &[&str]| any.iter().any(|name| words.contains(name));

@@ -53,6 +53,8 @@ pub struct Request<'a> {
     pub reviewers: &'a [String],
     /// Sigstore's trusted root, for jobs that sign with no key.
     pub keyless: Option<&'a str>,
+    /// The file of the organisation's policy, if the repository is under one.
+    pub org: Option<&'a Path>,
 }
 
 /// What the templates are filled in with.
@@ -78,7 +80,7 @@ fn plain(what: &str, name: &str) -> Result<String> {
 }
 
 fn definitions(policy: &Policy) -> impl Iterator<Item = &Definition> {
-    policy.checks.iter().map(|check| &check.definition)
+    policy.runnables().map(|check| &check.definition)
 }
 
 /// The folder that holds all of the policy's products.
@@ -231,6 +233,23 @@ impl<'a> Draft<'a> {
         Ok(tables)
     }
 
+    /// The text of `policy`, with the jobs' signers and the people who may approve.
+    fn trusting_jobs(
+        &mut self,
+        policy: &Policy,
+        text: &str,
+        make_key: MakeKey<'_>,
+        observer: &dyn Observer,
+    ) -> Result<String> {
+        let signers =
+            if self.request.keyless.is_some() { self.identities() } else { self.keys(make_key)? };
+        let review = &policy.review;
+        let takes_people =
+            review.people.is_empty() && review.verdicts.is_empty() && review.documents.is_empty();
+        let people = takes_people.then(|| self.people(observer)).flatten();
+        Ok(edited(text, &signers, people, self.is_github()))
+    }
+
     /// The line of `[review]` that lists who may approve, if anyone is known.
     fn people(&self, observer: &dyn Observer) -> Option<String> {
         let Request { forge, reviewers, .. } = self.request;
@@ -301,23 +320,28 @@ pub fn add(
     make_key: MakeKey<'_>,
     observer: &dyn Observer,
 ) -> Result<String> {
-    let (root, policy) = (workspace.root(), from_disk(path, None)?.policy);
+    let (root, policy) = (workspace.root(), from_disk(path, request.org)?.policy);
     let before = fs::read_to_string(path).map_err(|e| Error::io("read", path, &e))?;
+    if policy.shares_signers && !request.reviewers.is_empty() {
+        return Err(Error::new(
+            "--reviewer would cut the policy off from the organisation's signers",
+        )
+        .with_fix("leave it out, and list the reviewer in the organisation's policy"));
+    }
     let mut draft = Draft::new(request, &policy, workspace)?;
     let new = draft.files(root);
-    let signer = policy.signers.iter().find(|it| ["jobs", "sealer"].contains(&&*it.name));
+    // A signer or a person of its own would cut the policy off from the organisation's.
+    let has_signers = !policy.shares_signers;
+    let signer =
+        policy.signers.iter().find(|it| has_signers && ["jobs", "sealer"].contains(&&*it.name));
     let file = new.iter().map(|(path, _)| path).find(|it| root.join(it).symlink_metadata().is_ok());
     if let Some(taken) = file.cloned().or(signer.map(|it| format!("the signer `{}`", it.name))) {
         return Err(Error::new(format!("{taken} exists already, and is never overwritten"))
             .with_fix("to start afresh, remove what attestry init --ci wrote before"));
     }
-    let signers =
-        if request.keyless.is_some() { draft.identities() } else { draft.keys(make_key)? };
-    let review = &policy.review;
-    let takes_people =
-        review.people.is_empty() && review.verdicts.is_empty() && review.documents.is_empty();
-    let people = takes_people.then(|| draft.people(observer)).flatten();
-    let after = edited(&before, &signers, people, draft.is_github());
+    let after = has_signers
+        .then(|| draft.trusting_jobs(&policy, &before, make_key, observer))
+        .transpose()?;
 
     let write = || {
         for (file, text) in &new {
@@ -326,8 +350,14 @@ pub fn add(
             fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
             files::create(&file, text.as_bytes(), 0o666)?;
         }
+        let Some(after) = &after else { return Ok(()) };
         files::replace(path, after.as_bytes())?;
-        match from_disk(path, None)?.policy.signers.iter().any(|signer| signer.name == "local") {
+        match from_disk(path, request.org)?
+            .policy
+            .signers
+            .iter()
+            .any(|signer| signer.name == "local")
+        {
             true => Err(Error::new("the signer `local` could not be removed")
                 .with_fix("write it under the header [signers.local]")),
             false => Ok(()),
@@ -339,7 +369,17 @@ pub fn add(
         return Err(error.at("nothing was changed"));
     }
     new.iter().for_each(|(file, _)| observer.note(&format!("wrote {file}")));
-    observer.note("the policy now trusts the jobs and not your own key; to try a change here: attestry check --advisory");
+    observer.note(match (has_signers, request.keyless) {
+        (true, _) => "the policy now trusts the jobs and not your own key; to try a change here: attestry check --advisory",
+        (false, Some(_)) => "the policy keeps the organisation's signers, which must include these jobs: see docs/keyless.md",
+        (false, None) => "the policy keeps the organisation's signers; below, JOBS.key and SEALER.key stand for copies of their keys",
+    });
+    if !has_signers {
+        draft.values.extend([("JOBS_KEY", "JOBS.key".into()), ("SEALER_KEY", "SEALER.key".into())]);
+    }
+    if request.org.is_some() {
+        observer.warn("the jobs do not fetch the organisation's policy yet; add the lines of docs/guides/govern-many-repositories.md");
+    }
     if !draft.has_products {
         observer.note("no check has `products`, so no job for releases was written");
     }

@@ -96,3 +96,24 @@ fn the_drafts_pass_their_linters() {
         project.sh(&format!("shopt -s nullglob; {jobs}; {lint}")).ok();
     }
 }
+
+#[test]
+fn a_policy_that_takes_an_organisations_signers_gets_the_gate_and_the_jobs_and_keeps_them() {
+    let project = Project::empty();
+    project.write("../org.toml", project.policy_text(PASSING));
+    let own =
+        "version = 2\nrepository = 'https://github.com/o/r'\n[checks.own]\ncommand = ['true']\n";
+    project.write("attestry.toml", own);
+    project.sh("attestry init --gate").exits(2).says("--org-policy");
+    project.sh("attestry init --gate --org-policy ../org.toml").ok();
+    let gated = project.read("attestry.toml");
+    assert!(gated.contains("default_branch"), "{gated}");
+
+    let under =
+        |script: &str| project.sh(&format!("export ATTESTRY_ORG_POLICY=../org.toml; {script}"));
+    under("attestry init --ci github --reviewer one").exits(2).says("organisation's policy");
+    under("attestry init --ci github").ok().says("<SEALER.key");
+    assert_eq!(project.read("attestry.toml"), gated);
+    assert!(project.read(".github/workflows/attestry.yml").contains("step: gate"));
+    under("attestry check --dry-run").ok();
+}
