@@ -93,11 +93,7 @@ impl Args {
     /// An earlier audit must not outlive one that ends in an error.
     fn clear_output<'a>(&'a self, read: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
         let Some(file) = self.output.as_ref().filter(|file| file.is_file()) else { return Ok(()) };
-        let mut inputs = read.chain(&self.policy.policy).chain(&self.bundle);
-        if inputs.any(|input| input.canonicalize().ok() == file.canonicalize().ok()) {
-            let cause = format!("{} is an input, and would be overwritten", file.display());
-            return Err(Error::new(cause).with_fix("write to another file"));
-        }
+        stale::spare_inputs(file, read.chain(&self.policy.policy).chain(&self.bundle))?;
         stale::remove(file)
     }
 

@@ -377,15 +377,9 @@ impl Judge {
     fn clear(&self) -> Result<()> {
         let mut inputs = self.summary.key.files()?;
         inputs.extend([&self.bundle, &self.common.policy.policy].into_iter().flatten().cloned());
-        let real = |file: &PathBuf| file.canonicalize().unwrap_or_else(|_| file.clone());
+        inputs.extend(self.common.policy.org()?);
         for file in self.summary.file.iter().chain(&self.output.output) {
-            if inputs.iter().any(|input| real(input) == real(file)) {
-                return Err(Error::new(format!(
-                    "{} is an input, and would be overwritten",
-                    file.display()
-                ))
-                .with_fix("write to another file"));
-            }
+            stale::spare_inputs(file, &inputs)?;
             let is_result = || {
                 Some(file) == self.output.output.as_ref()
                     || BundleFile::at(file.clone()).holds_envelopes()

@@ -15,6 +15,16 @@ pub fn remove(file: &Path) -> Result<()> {
     std::fs::write(file, "").map_err(|e| Error::io("write", file, &e))
 }
 
+/// An error if `file`, which is about to be written, is one of `inputs`.
+pub fn spare_inputs(file: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    if inputs.into_iter().any(|input| real(input.as_ref()) == real(file)) {
+        let cause = format!("{} is an input, and would be overwritten", file.display());
+        return Err(Error::new(cause).with_fix("write to another file"));
+    }
+    Ok(())
+}
+
 /// The words of a command line that could not be parsed, each with the option that it follows.
 pub struct Unparsed(Vec<(String, PathBuf)>);
 

@@ -228,27 +228,21 @@ impl Args {
     /// Removes a file that is about to be written, so that an earlier pass cannot outlive a run
     /// that ends in an error. It must not be one of the inputs, or of the files that the policy `read`.
     fn clear(&self, file: &Path, place: &Place, read: &[PathBuf], stale: bool) -> Result<()> {
-        let Some(real) = file.canonicalize().ok().filter(|real| real.is_file()) else {
+        if !file.is_file() {
             return Ok(());
-        };
+        }
         let artifacts = self.subject.artifact.iter().filter_map(|artifact| match artifact {
             Artifact::File(path) => Some(path.clone()),
             Artifact::Digest(_) | Artifact::Named(..) => None,
         });
         let policy = super::place::setting(self.policy.policy.clone(), "ATTESTRY_POLICY")?;
-        let mut inputs = artifacts
+        let inputs = artifacts
             .chain(policy)
             .chain(self.policy.org()?)
             .chain(read.iter().cloned())
             .chain(self.summary.key.files()?)
             .chain(place.bundle().ok().map(|bundle| bundle.path().into()));
-        if inputs.any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-            return Err(Error::new(format!(
-                "{} is an input, and would be overwritten",
-                file.display()
-            ))
-            .with_fix("write to another file"));
-        }
+        stale::spare_inputs(file, inputs)?;
         if stale { stale::remove(file) } else { Ok(()) }
     }
 }
