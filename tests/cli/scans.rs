@@ -35,6 +35,22 @@ fn an_unknown_level_is_a_major_finding_with_a_warning() {
 }
 
 #[test]
+fn a_finding_that_is_only_printed_blocks_under_scan_output() {
+    let lint = "[checks.lint]\ncommand = ['cat', 'said']\n";
+    let (reading, project) = (format!("{lint}scan_output = 'lines'"), Project::new(lint));
+    project.write("said", "src/a.txt:1:1: E1 is risky\n");
+    project.check(&[]).ok();
+    project.verify(&[]).verified();
+
+    project.policy(&reading);
+    project.check(&[]).exits(1);
+    project.verify(&[]).refused(&["unresolved-finding"]).says("is risky");
+    project.write("said", "all is well\n");
+    project.check(&[]).ok();
+    project.verify(&[]).verified();
+}
+
+#[test]
 fn a_hundred_thousand_wordy_warnings_are_recorded() {
     let project = scanning("");
     let text = "This is a sentence of advice. ".repeat(10);
