@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::format::receipt::{MERGE, Merge, VERIFIER, VSA};
-use crate::format::{CommitId, Digest, Repository, Statement, Subject, json};
+use crate::format::{CommitId, Digest, Repository, Statement, Subject, Tree, json};
 use crate::verify::download::{ONLY_FOR, ORG_POLICY, PASSED, REPOSITORY, SVR, VERIFIED};
 use crate::verify::{CommitStatus, PolicyDigest, Requirement, Status, Verdict};
 
@@ -31,7 +31,7 @@ impl<'a> Verified<'a> {
             "timeCreated": self.0.now,
             "properties": self.properties(),
         });
-        Statement::new(SVR, self.0.subject.clone(), predicate)
+        Statement::new(SVR, self.subjects().into(), predicate)
     }
 
     /// A SLSA Verification Summary. It lists no `inputAttestations`, which would have to be every
@@ -39,7 +39,7 @@ impl<'a> Verified<'a> {
     pub fn vsa(&self, resource: Option<&str>) -> Statement<Value> {
         let resource = resource.map_or_else(|| self.resource(), String::from);
         let predicate = self.vsa_predicate("SLSA_BUILD_LEVEL_UNEVALUATED", &resource);
-        Statement::new(VSA, self.0.subject.clone(), predicate)
+        Statement::new(VSA, self.subjects().into(), predicate)
     }
 
     /// The payload of a receipt for `commits`, the first of which is the verdict's subject. Git and
@@ -117,8 +117,12 @@ impl<'a> Verified<'a> {
         all.extend(verdict.base.iter().map(|base| format!("ATTESTRY_BASE:{base}")));
         all.extend(verdict.since.iter().map(|since| format!("ATTESTRY_SINCE:{since}")));
         all.extend(verdict.pinned.iter().map(|pin| format!("ATTESTRY_PINNED:{pin}")));
-        let deciding = verdict.requirements.iter().filter(|requirement| requirement.authoritative);
-        all.extend(deciding.flat_map(|requirement| self.claims(requirement)));
+        if let Some(tree) = self.tree_left_out() {
+            all.push(format!("ATTESTRY_TREE:{}", tree.digest));
+            all.extend(tree.commit.map(|commit| format!("ATTESTRY_COMMIT:{commit}")));
+        }
+        let subjects = self.subjects();
+        all.extend(self.deciding().flat_map(|requirement| self.claims(requirement, subjects)));
         let excusing = verdict.requirements.iter().filter(|one| !one.excused.is_empty());
         all.extend(excusing.map(|one| format!("ATTESTRY_EXCUSED:{}", one.id)));
         all.extend(verdict.waivers.iter().map(|one| format!("ATTESTRY_WAIVED:{}", one.name)));
@@ -128,21 +132,40 @@ impl<'a> Verified<'a> {
         all
     }
 
-    /// A requirement that is about some files is claimed for all only if it covers each artifact.
-    /// With no artifact, it must cover the tree.
-    fn claims(&self, requirement: &Requirement) -> Vec<String> {
+    fn deciding(&self) -> impl Iterator<Item = &Requirement> {
+        self.0.requirements.iter().filter(|requirement| requirement.authoritative)
+    }
+
+    /// The tree, if a requirement covers every artifact and not the tree. The artifacts are what
+    /// ships, so the summary is then about them alone, and can claim that requirement.
+    fn tree_left_out(&self) -> Option<Tree> {
+        let (tree, artifacts) = self.0.subject.split_first()?;
+        let is_of_artifacts =
+            |it: &Requirement| holds_for(it, artifacts) && !holds_for(it, &self.0.subject);
+        Tree::from_subject(tree)
+            .filter(|_| !artifacts.is_empty() && self.deciding().any(is_of_artifacts))
+    }
+
+    fn subjects(&self) -> &[Subject] {
+        &self.0.subject[usize::from(self.tree_left_out().is_some())..]
+    }
+
+    /// A requirement that is about some files is claimed for all only if it covers each subject.
+    fn claims(&self, requirement: &Requirement, subjects: &[Subject]) -> Vec<String> {
         let id = &requirement.id;
         if requirement.status != Status::Passed {
             return vec![format!("ATTESTRY_ALLOWED:{}:{id}", requirement.status)];
         }
-        let subjects: Vec<Digest> = self.0.subject.iter().filter_map(Subject::sha256).collect();
-        let shipped = if self.0.artifacts.is_empty() { &subjects[..] } else { &subjects[1..] };
-        match &requirement.covers {
-            Some(covers) if !shipped.iter().all(|subject| covers.contains(subject)) => {
-                let covered = subjects.iter().filter(|subject| covers.contains(subject));
-                covered.map(|subject| format!("{ONLY_FOR}{subject}:{id}")).collect()
-            }
-            _ => vec![format!("{PASSED}{id}")],
+        if holds_for(requirement, subjects) {
+            return vec![format!("{PASSED}{id}")];
         }
+        let covered = self.0.subject.chunks(1).filter(|one| holds_for(requirement, one));
+        let digests = covered.flatten().filter_map(Subject::sha256);
+        digests.map(|digest| format!("{ONLY_FOR}{digest}:{id}")).collect()
     }
+}
+
+fn holds_for(requirement: &Requirement, subjects: &[Subject]) -> bool {
+    let mut digests = subjects.iter().filter_map(Subject::sha256);
+    requirement.covers.as_ref().is_none_or(|covers| digests.all(|digest| covers.contains(&digest)))
 }

@@ -21,7 +21,7 @@ use crate::policy::Policy;
 pub const SVR: &str = "https://in-toto.io/attestation/svr/v0.2";
 /// The property by which our summaries say that the verdict was `verified`.
 pub const VERIFIED: &str = "ATTESTRY_VERIFIED";
-/// Starts the property of a requirement that holds for every artifact.
+/// Starts the property of a requirement that holds for every subject.
 pub const PASSED: &str = "ATTESTRY_PASSED:";
 /// Starts the property of a requirement that holds for the one subject whose digest follows.
 pub const ONLY_FOR: &str = "ATTESTRY_ONLY_FOR:";

@@ -86,7 +86,14 @@ fn a_summary_claims_a_scan_or_a_test_only_for_the_files_that_had_it() {
     summarise(&project, "--artifact out/app --summary-type vsa").ok();
     assert!(both.iter().all(|property| says(property)));
     assert_eq!(summary(&project)["predicate"]["resourceUri"], "pkg:generic/app");
+    // The tree has no such attestation, so it is no subject of a summary that claims one.
+    let tree = call(&project, "attestry tree").id();
+    let of_tree = |property| demand(&project, &format!("--require {property} --artifact {tree}"));
+    assert!(says(&format!("ATTESTRY_TREE:{tree}")));
+    of_tree(both[0]).exits(1).says("does not name");
     summarise(&project, "--artifacts out").ok();
+    of_tree(both[0]).exits(1).says("lacks");
+    of_tree(both[1]).ok();
     for property in both {
         assert!(!says(property) && says("ATTESTRY_PASSED:check:docs"));
         demand(&project, &format!("--require {property} --artifact out/app")).ok();
