@@ -10,6 +10,15 @@ fn gate_guide() -> Page {
 }
 
 #[test]
+fn the_guide_for_your_own_machine_fixes_merges_approves_and_excuses() {
+    let guide = Page::open("docs/guides/check-your-own-work.md");
+    // `approve` needs a terminal, and has its own tests. These commands sign the same approval.
+    let approve = r#"attestry review <(echo '{"verdict": "approve"}') && attestry seal"#;
+    let text = guide.text.replace("attestry approve", approve);
+    Page { text }.follow(&Project::empty(), "..");
+}
+
+#[test]
 fn the_gate_guide_passes_an_honest_change_and_sends_a_weakened_test_to_a_person() {
     gate_guide().split_at(OWN_REPOSITORY).0.follow(&Project::empty(), "..");
 }
