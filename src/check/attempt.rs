@@ -110,7 +110,14 @@ impl Options {
         let (base, is_first) = match commit {
             Some(commit) => (Some(named_base(workspace, &commit, self.base.is_none())?), false),
             None => match infer_base(workspace, policy, vouched, &snapshot)? {
-                Inferred::Found(base) => (Some(base), false),
+                Inferred::Found(base) => {
+                    if policy.ci.is_none()
+                        && let Some(note) = base::unpushed(workspace, policy)?
+                    {
+                        place.observer.note(&note);
+                    }
+                    (Some(base), false)
+                }
                 Inferred::NoHistory => (None, true),
                 Inferred::NotAsked if self.is_advisory => {
                     (base::usual(workspace, Some(&snapshot))?, false)

@@ -77,8 +77,14 @@ impl Tally {
             let from =
                 if run.tree == job.tree { "" } else { ", on another tree with the same inputs" };
             let result = if run.passed { "passed" } else { "failed" };
-            observer.note(&format!("reusing {job}: run {} {result}{from}", run.id.short()));
-            shelf.failed.extend((!run.passed && !run.is_quarantined).then(|| first.name.clone()));
+            let is_red = !run.passed && !run.is_quarantined;
+            let next = match (is_red && job.extra.is_none(), first.inputs.is_empty()) {
+                (false, _) => "",
+                (true, true) => "; only a changed tree is run again",
+                (true, false) => "; only a tree with changed `inputs` is run again",
+            };
+            observer.note(&format!("reusing {job}: run {} {result}{from}{next}", run.id.short()));
+            shelf.failed.extend(is_red.then(|| first.name.clone()));
             return Ok(None);
         }
         if first.definition.diff && !has_base {

@@ -366,7 +366,7 @@ impl<'a> Job<'a> {
     /// Returns how many lines were new.
     pub fn pull(&self, place: &Place) -> Result<usize> {
         let Some(remote) = &self.remote else { return Ok(0) };
-        remote.pull_lines(place, &self.task).map(Option::unwrap_or_default)
+        remote.pull_lines(place, &self.task, true).map(Option::unwrap_or_default)
     }
 
     /// Gives `place` the other tasks that checked the tree of HEAD, or that of `base`.

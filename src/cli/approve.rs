@@ -20,7 +20,7 @@ use crate::write::seal::{Refusal, Sealer};
 /// Read each concern at the terminal, then sign and seal an approval of the checked change
 ///
 /// It refuses with no terminal, so that a script or an agent does not approve by accident. The
-/// status is 1 if you decline.
+/// status is 1 if you decline, and the verdict's if nothing waits for an approval.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -125,11 +125,14 @@ impl Args {
                 || matches!(code, Code::ReviewFailed | Code::StaleEvidence | Code::OutOfScope)
         };
         if !verdict.problems().iter().any(|problem| is_due(problem.code)) {
+            let mut codes = Vec::from_iter(verdict.problems().iter().map(|problem| problem.code));
+            codes.dedup();
+            let why = if codes.is_empty() { String::new() } else { format!(": {}", few(codes)) };
             terminal::note(format_args!(
-                "nothing waits for an approval; the verdict is {}",
+                "nothing waits for an approval; the verdict is {}{why}",
                 verdict.outcome()
             ));
-            return Ok(0);
+            return Ok(verdict.outcome().exit_code());
         }
         let shown = describe(&verdict);
         let _ = io::stderr().write_all(shown.as_bytes());

@@ -7,9 +7,10 @@ use super::{advisory, terminal};
 use crate::check::attempt::{Attempt, Options};
 use crate::error::Result;
 use crate::format::Span;
+use crate::policy::Role;
 use crate::report::text;
 use crate::store::local_refs::LocalRefs;
-use crate::verify::Outcome;
+use crate::verify::{Code, Outcome};
 
 /// Run the checks that the policy requires, record them, and seal the attempt
 ///
@@ -112,7 +113,19 @@ impl Args {
 
 /// Prints how the tree stands after an attempt, and returns the exit status.
 pub fn conclude(attempt: &Attempt<'_>) -> Result<u8> {
-    let (assessment, colour) = (attempt.assess()?, terminal::colour());
+    let (mut assessment, colour) = (attempt.assess()?, terminal::colour());
+    // The verifier does not know whose key is in use, so it would ask for the same run again.
+    if let Some(whose) =
+        attempt.writer.distrusted_by(Role::Run).filter(|_| attempt.writer.policy.ci.is_none())
+    {
+        for problem in &mut assessment.problems {
+            if matches!(problem.code, Code::MissingCheck | Code::UnreadChange) {
+                problem.fix = format!(
+                    "{whose} does not trust your key, so leave the proof to CI. To try the change here: attestry check --advisory"
+                );
+            }
+        }
+    }
     terminal::out(
         text::assessment(&assessment, colour) + &text::awaited(&assessment.awaited, colour),
     )?;

@@ -49,9 +49,9 @@ impl Args {
         let root = workspace.root();
         let name = file_stem(&root.file_name().unwrap_or_default().to_string_lossy());
         let folder = format!("{name}-{:.8}", Digest::of(root.as_os_str().as_encoded_bytes()).hex());
-        let make_key = |signer: &str| {
+        let make_key = |signer: &str, may_create: bool| {
             let private = default_key()?.with_file_name(&folder).join(format!("{signer}.key"));
-            let public = match private.exists() {
+            let public = match private.exists() || !may_create {
                 true => Key::open(&private.to_string_lossy())?.public_key().clone(),
                 false => {
                     let public = private.with_extension("pub");

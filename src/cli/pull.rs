@@ -50,7 +50,7 @@ impl Args {
             }
             None => {
                 let (task, refs) = (place.task()?, target.prefix.pattern());
-                (!target.pull(&place, &task)?).then(|| {
+                target.pull_lines(&place, &task, false)?.is_none().then(|| {
                     Error::new(format!("the remote has no {}", target.prefix.ref_name(&task)))
                         .with_fix(format!(
                             "check --task; `git ls-remote REMOTE '{refs}'` lists what is there"

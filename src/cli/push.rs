@@ -25,6 +25,6 @@ impl Args {
             let _ = refs.restore(place.default_task()?)?;
         }
         place.existing_bundle()?;
-        target.push(&place, &place.task()?).map(|()| 0)
+        target.push(&place, &place.task()?, false).map(|()| 0)
     }
 }

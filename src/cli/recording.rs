@@ -33,7 +33,7 @@ impl<A: clap::Args> Recording<A> {
             };
         };
         let (target, place) = (Target::new(Some(address), &self.prefix)?, locate(&self.args)?);
-        target.pull(&place, &place.task()?)?;
+        target.pull_lines(&place, &place.task()?, true)?;
         Ok(Some((target, place)))
     }
 

@@ -64,6 +64,23 @@ pub fn tip(
     Ok(branch(workspace, policy, paths)?.1)
 }
 
+/// What to tell the user if HEAD has commits of the local default branch that origin's lacks. The
+/// inferred base is origin's, as it will be in CI.
+pub fn unpushed(workspace: &Workspace, policy: &Policy) -> Result<Option<String>> {
+    let Some(name) = policy.default_branch.as_deref().or(org_branch(policy)) else {
+        return Ok(None);
+    };
+    let tips = workspace.tips(Some(name))?;
+    let both = tips.local(name).zip(tips.of(Some(name)));
+    let Some((local, pushed)) = both.filter(|(local, pushed)| local != pushed) else {
+        return Ok(None);
+    };
+    let Some(fork) = workspace.merge_base(None, local)? else { return Ok(None) };
+    Ok((!workspace.is_ancestor(&fork, pushed)?).then(|| {
+        format!("`{name}` has commits that origin's lacks; they count as part of this change until they are pushed")
+    }))
+}
+
 fn org_branch(policy: &Policy) -> Option<&str> {
     policy.org.as_ref()?.default_branch.as_deref()
 }

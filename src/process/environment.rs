@@ -7,25 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::sandbox::COMMAND_FILES;
 use crate::format::predicate::{Confinement, Definition, Variables};
-use crate::policy::stars_match;
+use crate::policy::is_runner_setting;
 use crate::redact::{credentials_in, looks_like_credential};
-
-/// Variables that tell a runner which tests to run, or load code into it. In a shell they would
-/// make an easier command count as the policy's. `*` stands for any text.
-const RUNNER_SETTINGS: &str = "\
-    PYTEST_* PYTHONPATH PYTHONOPTIMIZE PYTHONWARNINGS PYTHONSTARTUP PYTHONPYCACHEPREFIX \
-    TOXENV TOX_SKIP_ENV TOX_OVERRIDE NOXSESSION COVERAGE_RCFILE COVERAGE_PROCESS_START MYPYPATH \
-    HYPOTHESIS_PROFILE UV_NO_SYNC UV_PROJECT UV_WORKING_DIR* \
-    NODE_OPTIONS NODE_PATH NODE_TEST_CONTEXT MOCHA_OPTIONS BUN_OPTIONS UPDATE_SNAPSHOT* \
-    NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS NPM_CONFIG_IF_PRESENT NPM_CONFIG_WORKSPACE* \
-    GOFLAGS GOWORK GOEXPERIMENT \
-    RUSTFLAGS RUSTDOCFLAGS CARGO_*_RUSTFLAGS CARGO_*_RUSTDOCFLAGS CARGO_TARGET_*_RUNNER \
-    CARGO_ALIAS_* CARGO_PROFILE_*_DEBUG_ASSERTIONS CARGO_PROFILE_*_OVERFLOW_CHECKS CLIPPY_CONF_DIR \
-    NEXTEST_PROFILE NEXTEST_RETRIES NEXTEST_NO_TESTS INSTA_UPDATE INSTA_FORCE_* UPDATE_EXPECT \
-    MAVEN_ARGS MAVEN_OPTS GRADLE_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS \
-    RUBYOPT RUBYLIB SPEC_OPTS TESTOPTS PERL5OPT HARNESS_OPTIONS GTEST_FILTER SHELLCHECK_OPTS SKIP \
-    MAKEFLAGS GNUMAKEFLAGS MAKEFILES BASH_ENV BASHOPTS SHELLOPTS BASH_FUNC_* \
-    GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE";
 
 /// The environment of every command of one check.
 pub struct Environment {
@@ -154,12 +137,6 @@ impl Environment {
     pub(super) fn pairs(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.passed.iter()
     }
-}
-
-fn is_runner_setting(name: &str) -> bool {
-    // npm reads its variables in either case.
-    let name = if name.starts_with("npm_config_") { name.to_uppercase() } else { name.into() };
-    RUNNER_SETTINGS.split(' ').any(|pattern| stars_match(pattern, &name))
 }
 
 fn is_key_setting(name: &str) -> bool {

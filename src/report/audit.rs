@@ -43,7 +43,7 @@ pub(super) fn tally(audit: &Audit) -> String {
 pub(super) fn approvers(commit: &AuditedCommit) -> Option<String> {
     match &commit.approvers[..] {
         _ if commit.status == CommitStatus::Unverified => None,
-        [] => Some("nobody".into()),
+        [] => Some("no approval needed".into()),
         all => Some(all.join(", ")),
     }
 }
@@ -69,6 +69,9 @@ pub fn text(audit: &Audit, colour: bool) -> String {
     screen.line(wording::outcome_tone(audit.verdict), audit.verdict.as_str(), &about);
     for commit in &audit.commits {
         let facts = match commit.change.as_ref().zip(approvers(commit)) {
+            Some((change, none)) if commit.approvers.is_empty() => {
+                format!("change {change}, {none}")
+            }
             Some((change, who)) => format!("change {change}, approved by {who}"),
             None => commit.reason.clone().unwrap_or_default(),
         };

@@ -9,7 +9,7 @@ use super::{concerns, inert, wording};
 use crate::format::receipt::Waived;
 use crate::format::text::{clip, count};
 use crate::verify::{
-    Assessment, Concern, FindingStatus, Problem, Requirement, Status, Verdict, Warning,
+    Assessment, Code, Concern, FindingStatus, Problem, Requirement, Status, Verdict, Warning,
 };
 
 /// Past these, the rest is counted and left to the other formats.
@@ -225,6 +225,17 @@ pub fn verdict(verdict: &Verdict, colour: bool) -> String {
     let mut screen = Screen::new(colour);
     let tone = wording::outcome_tone(verdict.outcome());
     screen.line(tone, verdict.outcome().as_str(), &format!("  {}", context(verdict).join(", ")));
+    let (mismatches, others): (Vec<_>, Vec<_>) =
+        verdict.problems.iter().cloned().partition(|it| it.code == Code::SubjectMismatch);
+    if !mismatches.is_empty() {
+        problems(&mut screen, &mismatches);
+        screen.gap();
+        screen.line(
+            Tone::Plain,
+            "the rest is about the tree that was last checked, not the one you asked about:",
+            "",
+        );
+    }
     requirements(&mut screen, &verdict.requirements);
     for artifact in verdict.artifacts.iter().take(ARTIFACTS_SHOWN) {
         let label = format!("  artifact {}: ", clip(&artifact.name, 200));
@@ -258,7 +269,7 @@ pub fn verdict(verdict: &Verdict, colour: bool) -> String {
     }
     waivers(&mut screen, &verdict.waivers);
     list_concerns(&mut screen, &verdict.concerns, concerns::standing(verdict));
-    notes(&mut screen, &verdict.problems, &verdict.warnings);
+    notes(&mut screen, &others, &verdict.warnings);
     screen.finish()
 }
 
@@ -279,7 +290,7 @@ pub fn awaited(all: &[String], colour: bool) -> String {
         return String::new();
     }
     let mut screen = Screen::new(colour);
-    screen.line(Tone::Plain, "not counted here; the gate will also want:", "");
+    screen.line(Tone::Plain, "still needed, from a person or another job:", "");
     all.iter().for_each(|what| screen.line(Tone::Faint, "  - ", what));
     format!("\n{}", screen.finish())
 }

@@ -13,6 +13,9 @@ use crate::format::{Manifest, Subject};
 use crate::policy::{CheckSpec, Expectation};
 use crate::process::{Echo, Environment, Launch};
 
+/// The status with which a shell says that there is no such program.
+const NOT_FOUND: i32 = 127;
+
 /// A check that is ready to run.
 pub struct Command<'a> {
     pub spec: &'a CheckSpec,
@@ -75,6 +78,12 @@ impl Command<'_> {
         }
 
         let (products, skip_reasons) = outputs.collect(&mut check, tree, output);
+        if self.lacked_a_program(&check) {
+            let reason = "a program that it calls was not found (it exited 127, and reported no test); install the project's dependencies";
+            check.ending = Ending::NotStarted { code: NOT_FOUND, reason: reason.into() };
+            (check.tests, check.faults) = (None, Vec::new());
+            return Ok((check, products));
+        }
         self.note_withheld(&mut check, &skip_reasons);
         let output = &match expectations::Output::new(output) {
             Ok(output) => output,
@@ -106,6 +115,14 @@ impl Command<'_> {
             (check.ending, check.expectations) = (ending, Vec::new());
         }
         Ok((check, products))
+    }
+
+    /// Whether a script stopped before its first test, for want of a program. That says as little
+    /// about the tree as a direct command that is not found.
+    fn lacked_a_program(&self, check: &Check) -> bool {
+        check.ending == Ending::Exited { code: NOT_FOUND }
+            && recorder_error::is_bad_status(self.spec, &check.ending)
+            && self.outputs.hold_no_test(check)
     }
 
     /// A test that was skipped for want of a variable which we withheld might have failed. `words` are

@@ -197,6 +197,21 @@ impl<'a> Outputs<'a> {
         (fits(&tests) && !tests.failed.is_empty()).then_some(tests)
     }
 
+    /// Whether per-test results were due, and the collected `check` surely gave none. A report that
+    /// could not be read may have held some.
+    pub fn hold_no_test(&self, check: &Check) -> bool {
+        let mut reports = declared(self.definition)
+            .filter(|(kind, _)| matches!(kind, FileKind::Junit | FileKind::Trx));
+        match &check.tests {
+            Some(tests) => tests.counts.total() == 0,
+            None => {
+                self.definition.reports_tests()
+                    && self.definition.test_output.is_none()
+                    && reports.all(|(_, glob)| self.written(glob).is_err())
+            }
+        }
+    }
+
     fn written(&self, glob: &str) -> Result<Vec<TreePath>> {
         let mut found = matching(self.root, glob)?;
         // An old file that was put back after the kill has a new time of change, but not of modification.

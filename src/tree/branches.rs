@@ -31,6 +31,11 @@ impl Tips {
     pub fn of(&self, name: Option<&str>) -> Option<&CommitId> {
         refs_for(name).iter().find_map(|name| self.0.get(name))
     }
+
+    /// The tip of the branch `name` here.
+    pub fn local(&self, name: &str) -> Option<&CommitId> {
+        self.0.get(&format!("refs/heads/{name}"))
+    }
 }
 
 impl Workspace {

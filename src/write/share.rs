@@ -48,31 +48,31 @@ impl Target {
         })
     }
 
-    /// Returns how many lines were new, or `None` if the remote does not have the task.
-    pub fn pull_lines(&self, place: &Place, task: &str) -> Result<Option<usize>> {
+    /// Returns how many lines were new, or `None` if the remote does not have the task. As a step of
+    /// other work, it says nothing if none were.
+    pub fn pull_lines(&self, place: &Place, task: &str, is_step: bool) -> Result<Option<usize>> {
         let bundle = &place.bundle()?;
         let moved = self.visit(place, |shelf| RemoteBundle { shelf, task, bundle }.pull())?;
         let from = format!("from {}", self.prefix.ref_name(task));
-        moved.iter().for_each(|moved| report(place.observer, moved, "pulled", &from));
+        let told = moved.iter().filter(|moved| !is_step || is_news(moved));
+        told.for_each(|moved| report(place.observer, moved, "pulled", &from));
         Ok(moved.map(|moved| moved.lines))
     }
 
-    /// Returns whether the remote has the task.
-    pub fn pull(&self, place: &Place, task: &str) -> Result<bool> {
-        self.pull_lines(place, task).map(|lines| lines.is_some())
-    }
-
-    pub fn push(&self, place: &Place, task: &str) -> Result<()> {
+    /// As a step of other work, it says nothing if no line was new.
+    pub fn push(&self, place: &Place, task: &str, is_step: bool) -> Result<()> {
         let bundle = &place.bundle()?;
         let moved = self.visit(place, |shelf| RemoteBundle { shelf, task, bundle }.push())?;
-        report(place.observer, &moved, "pushed", &format!("to {}", self.prefix.ref_name(task)));
+        if !is_step || is_news(&moved) {
+            report(place.observer, &moved, "pushed", &format!("to {}", self.prefix.ref_name(task)));
+        }
         Ok(())
     }
 
     /// Pushes whatever the `outcome` of the work before, and also while the job is being cancelled.
     pub fn push_after<T>(&self, place: &Place, task: &str, outcome: Result<T>) -> Result<T> {
         let pushed = despite_signals(|| match place.bundle()?.holds_envelopes() {
-            true => self.push(place, task),
+            true => self.push(place, task, true),
             false => Ok(()),
         });
         let Err(unpushed) = pushed else { return outcome };
@@ -95,6 +95,10 @@ fn despite_signals(push: impl Fn() -> Result<()>) -> Result<()> {
         Err(error) if signals.take().is_some() && !outlasted_a_signal(&error) => push(),
         result => result,
     }
+}
+
+fn is_news(moved: &Moved) -> bool {
+    moved.lines > 0 || moved.skipped > 0
 }
 
 /// Says what was done, as in `pushed 2 lines to REF`.

@@ -144,12 +144,16 @@ impl Writer {
         in_role.any(|signer| may_be_ours(&signer.credential))
     }
 
-    /// Says so now, rather than at the gate, if the policy will not trust this key in this role.
-    pub fn warn_unless_trusted(&self, role: Role) {
+    /// Which policy, if any, will not trust this key in this role.
+    pub fn distrusted_by(&self, role: Role) -> Option<&'static str> {
         let distrusts =
             |policy: &Policy| !policy.signers.is_empty() && !self.may_be_trusted_by(policy, role);
-        if let Some(at) = self.policy.both().position(distrusts) {
-            let whose = ["the policy", "the organisation's policy"][at];
+        Some(["the policy", "the organisation's policy"][self.policy.both().position(distrusts)?])
+    }
+
+    /// Says so now, rather than at the gate.
+    pub fn warn_unless_trusted(&self, role: Role) {
+        if let Some(whose) = self.distrusted_by(role) {
             self.place.observer.warn(&format!(
                 "{whose} does not give this key the {role} role, so what it signs will prove nothing; give --key one that has the role"
             ));

@@ -71,9 +71,9 @@ fn what_only_others_can_supply_is_shown_and_does_not_count() {
     project.write("out/mine", "");
     let ran = project.check(&["--advisory"]);
     for what in ["`build` on windows", "`installed`", "1 approval", "claim", "`sbom`", "out/"] {
-        assert!(ran.ok().stdout.split_once("not counted").unwrap().1.contains(what), "{ran:?}");
+        assert!(ran.ok().stdout.split_once("still needed").unwrap().1.contains(what), "{ran:?}");
     }
-    assert!(!Project::new(PASSING).check(&["--advisory"]).ok().stdout.contains("not counted"));
+    assert!(!Project::new(PASSING).check(&["--advisory"]).ok().stdout.contains("still needed"));
 }
 
 #[test]

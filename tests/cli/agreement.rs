@@ -203,7 +203,7 @@ fn agree(seed: u64) -> i32 {
     let again = check(&["--missing", "--no-seal"]);
     for route in [&advised, &checked, &again] {
         assert_eq!((route.status, &printed_codes(route)), (status, &codes), "{case}\n{route:?}");
-        let left = route.stdout.split_once("not counted").map_or("", |(_, list)| list);
+        let left = route.stdout.split_once("still needed").map_or("", |(_, list)| list);
         assert_eq!(BTreeSet::from_iter(listed(left, "  - ", ": ")), awaited, "{case}\n{route:?}");
     }
     // Only a run that could not start is repeated.

@@ -42,7 +42,7 @@ fn a_failure_travels_as_a_pass_does() {
     let project = project("grep -q two src/a");
     project.check(&[]).exits(1);
     project.write("README", "two");
-    project.check(&["--missing"]).exits(1).says("reusing test");
+    project.check(&["--missing"]).exits(1).says("reusing test").says("is run again");
     project.write("src/a", "two");
     project.check(&["--missing"]).ok();
 }

@@ -122,7 +122,7 @@ impl TestCounts {
         self.flaky = self.flaky.saturating_add(other.flaky);
     }
 
-    fn total(&self) -> u64 {
+    pub fn total(&self) -> u64 {
         self.executed().saturating_add(self.skipped)
     }
 

@@ -15,7 +15,11 @@ use super::input::{self, bounded};
 use crate::error::{Error, Result};
 use crate::format::{CommitId, Time, json};
 
-const FIX: &str = "save the output of `gh api --paginate repos/OWNER/REPO/pulls/NUMBER/reviews`";
+const FIX: &str = r#"save the output of `gh api --paginate repos/OWNER/REPO/pulls/NUMBER/reviews`, or write a list with all of these keys: [{"id": 1, "user": {"login": "LOGIN"}, "state": "APPROVED", "commit_id": "FULL-COMMIT-ID", "submitted_at": "2027-01-31T12:00:00Z", "html_url": "https://github.com/OWNER/REPO/pull/7", "pull_request_url": "https://api.github.com/repos/OWNER/REPO/pulls/7"}]"#;
+
+/// The keys of every review, besides its id.
+const KEYS: [&str; 6] =
+    ["user", "state", "commit_id", "submitted_at", "html_url", "pull_request_url"];
 
 /// A review that decides something.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,13 +109,10 @@ struct ForcePush {
     commit_id: Option<CommitId>,
 }
 
-/// A key that may be null must still be there: a filter that dropped it would hide an objection.
 #[derive(Deserialize)]
 struct Listed {
-    #[serde(deserialize_with = "Option::deserialize")]
     user: Option<User>,
     state: String,
-    #[serde(deserialize_with = "Option::deserialize")]
     commit_id: Option<CommitId>,
     submitted_at: Option<Time>,
     html_url: String,
@@ -128,6 +129,13 @@ struct User {
 fn review(item: &Value) -> Result<Option<Review>> {
     let Some(id) = item["id"].as_u64() else { return Err(not_reviews(item)) };
     let wrong = |cause: String| refusal(format!("review {id}: {}", bounded(&cause)));
+    // A key that may be null must still be there: a filter that dropped it would hide an objection.
+    let decides = !matches!(item["state"].as_str(), Some("COMMENTED" | "PENDING"));
+    let is_missing = |key: &&str| item.get(key).is_none() && (decides || *key != "submitted_at");
+    let missing = Vec::from_iter(KEYS.into_iter().filter(is_missing));
+    if !missing.is_empty() {
+        return Err(wrong(format!("it has no `{}`", missing.join("`, `"))));
+    }
     let listed = Listed::deserialize(item).map_err(|e| wrong(e.to_string()))?;
     let state = match listed.state.as_str() {
         "APPROVED" => State::Approved,

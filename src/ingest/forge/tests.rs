@@ -65,8 +65,8 @@ fn what_is_not_a_whole_list_is_refused() {
 fn a_review_that_is_not_certain_is_refused() {
     for (from, to, cause) in [
         ("CHANGES_REQUESTED", "VETOED", "review 2: unknown state `VETOED`"),
-        ("\"user\"", "\"author\"", "missing field `user`"),
-        ("\"commit_id\"", "\"commit\"", "missing field `commit_id`"),
+        ("\"user\"", "\"author\"", "no `user`"),
+        ("\"commit_id\"", "\"commit\"", "no `commit_id`"),
         ("submitted_at", "at", "no `submitted_at`"),
         ("aaaa", "", "not a full commit id"),
         ("Reviewer-A", "\u{212a}", "not a login"),
@@ -77,6 +77,14 @@ fn a_review_that_is_not_certain_is_refused() {
         let message = refused(&PAGES.replacen(from, to, 1));
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn one_error_names_every_missing_key_and_its_fix_is_a_list_that_reads() {
+    let message = refused(r#"[{"id": 1, "user": null, "state": "APPROVED"}]"#);
+    assert!(message.ends_with("no `commit_id`, `submitted_at`, `html_url`, `pull_request_url`"));
+    let sample = FIX[FIX.find('[').unwrap()..].replace("FULL-COMMIT-ID", &"a".repeat(40));
+    assert_eq!(github(sample.as_bytes()).unwrap()[0].state, State::Approved);
 }
 
 #[test]

@@ -26,6 +26,9 @@ pub const FORGES: [&str; 2] = ["github", "gitlab"];
 /// attestry has no home yet, so this must be replaced.
 pub const NO_SOURCE: &str = concat!("OWNER/attestry@v", env!("CARGO_PKG_VERSION"));
 
+/// Stands for a project that neither the policy nor origin names.
+const NO_PROJECT: &str = "OWNER/PROJECT";
+
 const WORDS: [&str; 4] = ["keys", "keyless", "check", "gate"];
 
 const ACTIONS: [(&str, &str); 3] = [
@@ -43,8 +46,8 @@ const GITHUB: [(&str, &str); 6] = [
     ("rulesets/attestry-tags.json", include_str!("github/tags.json")),
 ];
 
-/// A signer's public key, and the file of its private one.
-pub type MakeKey<'a> = &'a dyn Fn(&str) -> Result<(PublicKey, PathBuf)>;
+/// A signer's public key, and the file of its private one. The flag allows making a new one.
+pub type MakeKey<'a> = &'a dyn Fn(&str, bool) -> Result<(PublicKey, PathBuf)>;
 
 pub struct Request<'a> {
     pub forge: &'a str,
@@ -104,7 +107,7 @@ impl<'a> Draft<'a> {
                 )
                 .with_fix("add the remote origin, or give the policy its `repository`"));
             }
-            None => (format!("{}.com", request.forge), "OWNER/PROJECT".into()),
+            None => (format!("{}.com", request.forge), NO_PROJECT.into()),
         };
         let source = plain("source", request.source)?;
         let Some((repository, revision)) = source.split_once('@') else {
@@ -221,10 +224,14 @@ impl<'a> Draft<'a> {
         .concat()
     }
 
-    fn keys(&mut self, make_key: MakeKey<'_>) -> Result<String> {
+    /// The tables of the jobs' signers.
+    fn signers(&mut self, make_key: MakeKey<'_>, may_create: bool) -> Result<String> {
+        if self.request.keyless.is_some() {
+            return Ok(self.identities());
+        }
         let mut tables = String::new();
         for (name, roles, value) in [("jobs", RUNS, "JOBS_KEY"), ("sealer", SEALS, "SEALER_KEY")] {
-            let (public, private) = make_key(name)?;
+            let (public, private) = make_key(name, may_create)?;
             self.values.push((value, shell_word(&private.to_string_lossy())));
             let key = public.to_pem();
             tables +=
@@ -233,21 +240,22 @@ impl<'a> Draft<'a> {
         Ok(tables)
     }
 
-    /// The text of `policy`, with the jobs' signers and the people who may approve.
+    /// The text of `policy`, with any new `signers`, and the people who may approve.
     fn trusting_jobs(
-        &mut self,
+        &self,
         policy: &Policy,
         text: &str,
-        make_key: MakeKey<'_>,
+        signers: Option<&str>,
         observer: &dyn Observer,
-    ) -> Result<String> {
-        let signers =
-            if self.request.keyless.is_some() { self.identities() } else { self.keys(make_key)? };
+    ) -> String {
         let review = &policy.review;
         let takes_people =
             review.people.is_empty() && review.verdicts.is_empty() && review.documents.is_empty();
+        if !takes_people && !self.request.reviewers.is_empty() {
+            observer.warn("--reviewer changes no [review] that is set up; see that its `people` lists your reviewers");
+        }
         let people = takes_people.then(|| self.people(observer)).flatten();
-        Ok(edited(text, &signers, people, self.is_github()))
+        edited(text, signers, people, self.is_github())
     }
 
     /// The line of `[review]` that lists who may approve, if anyone is known.
@@ -293,22 +301,56 @@ fn table(text: &str, header: &str) -> Option<(usize, usize)> {
 }
 
 /// `before`, with `signers` in place of the local one, and with `people` if it lists none.
-fn edited(before: &str, signers: &str, people: Option<String>, is_github: bool) -> String {
+fn edited(before: &str, signers: Option<&str>, people: Option<String>, is_github: bool) -> String {
     let mut text = before.replace("\r\n", "\n").trim_end().to_owned() + "\n";
-    let signers = signers.trim_end().to_owned() + "\n";
-    match table(&text, "[signers.local]") {
-        Some((start, end)) => text.replace_range(start..end, &signers),
-        None => text += &format!("\n{signers}"),
+    match (signers.map(|it| it.trim_end().to_owned() + "\n"), table(&text, "[signers.local]")) {
+        (Some(signers), Some((start, end))) => text.replace_range(start..end, &signers),
+        (Some(signers), None) => text += &format!("\n{signers}"),
+        (None, _) => {}
     }
     match (people, table(&text, "[review]")) {
         (Some(people), Some((.., end))) => text.insert_str(end, &people),
         (Some(people), None) => text += &format!("\n[review]\napprovals = 0\n{people}"),
         (None, _) => {}
     }
-    if !is_github {
+    if !is_github && !text.contains("\".gitlab/**\"") {
         text = text.replacen("\nguarded = [", "\nguarded = [\n  \".gitlab/**\",", 1);
     }
     if before.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
+}
+
+/// Names in one error all that is in the way: `files`, and signers that are not the draft's.
+fn refuse_taken(files: &[&str], has_other_signers: bool, root: &Path) -> Result<()> {
+    let (mut taken, mut steps) = (files.to_vec(), Vec::new());
+    if !files.is_empty() {
+        let root = shell_word(&root.to_string_lossy());
+        steps.push(format!("run  (cd {root} && rm {})", files.join(" ")));
+    }
+    if has_other_signers {
+        taken.push("the policy's signers `jobs` and `sealer`");
+        steps.push("restore attestry.toml as it was before it had those signers, or remove it for a new draft".into());
+    }
+    if taken.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("these exist already, and are never overwritten: {}", taken.join(", ")))
+        .with_fix(format!(
+            "to start afresh, {}  and then repeat this command",
+            steps.join("  and ")
+        )))
+}
+
+/// Says which lines of the `new` files must be edited, since they hold [`NO_SOURCE`].
+fn source_warning(new: &[(String, String)]) -> String {
+    let (repository, revision) = NO_SOURCE.split_once('@').unwrap_or_default();
+    let places = new.iter().flat_map(|(file, text)| {
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| line.contains(repository));
+        lines.map(move |(number, _)| format!("{file}:{number}"))
+    });
+    format!(
+        "no --source was given, so the jobs cannot install attestry yet. Replace {repository} with your copy of it on GitHub, and {revision} with a commit of that, in: {}",
+        Vec::from_iter(places).join(", ")
+    )
 }
 
 /// Writes the jobs, and gives the policy at `path` their signers. Returns the commands that finish
@@ -332,16 +374,20 @@ pub fn add(
     let new = draft.files(root);
     // A signer or a person of its own would cut the policy off from the organisation's.
     let has_signers = !policy.shares_signers;
-    let signer =
-        policy.signers.iter().find(|it| has_signers && ["jobs", "sealer"].contains(&&*it.name));
-    let file = new.iter().map(|(path, _)| path).find(|it| root.join(it).symlink_metadata().is_ok());
-    if let Some(taken) = file.cloned().or(signer.map(|it| format!("the signer `{}`", it.name))) {
-        return Err(Error::new(format!("{taken} exists already, and is never overwritten"))
-            .with_fix("to start afresh, remove what attestry init --ci wrote before"));
-    }
-    let after = has_signers
-        .then(|| draft.trusting_jobs(&policy, &before, make_key, observer))
-        .transpose()?;
+    let is_set_up =
+        has_signers && policy.signers.iter().any(|it| ["jobs", "sealer"].contains(&&*it.name));
+    // An earlier `init --ci` may have written these very signers, which then stay.
+    let is_listed = |tables: String| before.replace("\r\n", "\n").contains(tables.trim_end());
+    let has_others = is_set_up && !draft.signers(make_key, false).is_ok_and(is_listed);
+    let files = new.iter().map(|(path, _)| &**path);
+    refuse_taken(
+        &Vec::from_iter(files.filter(|it| root.join(it).symlink_metadata().is_ok())),
+        has_others,
+        root,
+    )?;
+    let signers = (has_signers && !is_set_up).then(|| draft.signers(make_key, true)).transpose()?;
+    let after =
+        has_signers.then(|| draft.trusting_jobs(&policy, &before, signers.as_deref(), observer));
 
     let write = || {
         for (file, text) in &new {
@@ -359,7 +405,7 @@ pub fn add(
             .any(|signer| signer.name == "local")
         {
             true => Err(Error::new("the signer `local` could not be removed")
-                .with_fix("write it under the header [signers.local]")),
+                .with_fix("write it under the header [signers.local], or remove it if the jobs' signers are there")),
             false => Ok(()),
         }
     };
@@ -384,13 +430,16 @@ pub fn add(
         observer.note("no check has `products`, so no job for releases was written");
     }
     if request.source == NO_SOURCE {
-        observer.warn(&format!(
-            "the jobs get attestry from {NO_SOURCE}; replace that, or name your copy with --source"
-        ));
+        observer.warn(&source_warning(&new));
     }
     if new.iter().any(|(file, _)| file == ".gitlab/attestry.yml") {
         observer.warn("the commands below put .gitlab/attestry.yml in the place of .gitlab-ci.yml; move the jobs that you need into it");
     }
-    let github = include_str!("github/finish.txt");
-    Ok(draft.fill(if draft.is_github() { github } else { include_str!("gitlab/finish.txt") }, ""))
+    if draft.is_github() {
+        return Ok(draft.fill(include_str!("github/finish.txt"), ""));
+    }
+    let unknown = "# First replace OWNER/PROJECT and OWNER%2FPROJECT below with the project's path, and gitlab.com with its host:\n\
+                   # origin is not an address that names them.\n";
+    let head = if draft.project == NO_PROJECT { unknown } else { "" };
+    Ok(head.to_owned() + &draft.fill(include_str!("gitlab/finish.txt"), ""))
 }

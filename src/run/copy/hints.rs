@@ -3,6 +3,7 @@
 use crate::format::TreePath;
 use crate::format::predicate::{Check, Confinement, SandboxLevel};
 use crate::format::text::few;
+use crate::policy::withheld_settings;
 
 /// What a command prints when it lacks `.git`.
 const WANTS_GIT: [&str; 2] = ["not a git repository", "unable to detect version"];
@@ -48,6 +49,7 @@ pub fn hints(check: &Check) -> Vec<String> {
             few(&check.hidden.items)
         ));
     }
+    hints.extend(withheld_settings(check).map(|it| format!("the sandbox {it}")));
     if check.definition.confine.contains(&Confinement::CleanCopy) && says(&WANTS_GIT) {
         hints.push(
             "the command seems to want `.git`, which `clean-copy` and `inputs` leave out; if it reads its \

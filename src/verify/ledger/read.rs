@@ -15,7 +15,7 @@ use super::authenticate::{About, Authenticated, authenticate, key_digest, unknow
 use super::record::{Content, Detail, Evidence, Record};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::bundle::{Item, Reader};
-use crate::format::predicate::{Check, Predicate, Seal, Variables};
+use crate::format::predicate::{Check, Predicate, Seal};
 use crate::format::receipt::Receipt;
 use crate::format::{
     Body, Bytes, Digest, Envelope, RecordId, Signature, Statement, Time, Tree, json,
@@ -259,7 +259,11 @@ impl Examiner<'_> {
 }
 
 fn forget_output(check: &mut Check) {
-    check.variables = Variables::default();
+    // The fix for a failed run names some of the withheld variables.
+    let withheld = std::mem::take(&mut check.variables).withheld;
+    if !check.ending.is_success() {
+        check.variables.withheld = withheld;
+    }
     let steps = check.steps.iter_mut().flat_map(|step| [&mut step.stdout, &mut step.stderr]);
     for stream in steps.chain([&mut check.stdout, &mut check.stderr]) {
         (stream.head, stream.tail) = (Bytes::default(), Bytes::default());

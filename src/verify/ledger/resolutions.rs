@@ -93,13 +93,12 @@ pub fn closure(entry: &Entry<'_>, resolution: &Resolution, policy: &Policy) -> C
     }
 }
 
-/// The commands that settle `id`, with a key that may.
-pub fn how_to_resolve(id: &str, disposition: Disposition, policy: &Policy) -> String {
-    let command = format!(
-        "attestry resolve {id} --as {disposition} --note WHY --key KEY, then attestry seal"
-    );
-    match policy.names(policy.with_role(Role::Resolve)).join(" or ") {
-        no_one if no_one.is_empty() => format!("{command} (first give a signer the resolve role)"),
-        names => format!("{command} (KEY is that of {names})"),
-    }
+/// Who may settle `id`, and the commands to paste; `None` if no signer may.
+pub fn how_to_resolve(id: &str, disposition: Disposition, policy: &Policy) -> Option<String> {
+    let names = policy.names(policy.with_role(Role::Resolve)).join(" or ");
+    (!names.is_empty()).then(|| {
+        format!(
+            "as the signer {names} (add --key FILE if that is not your own key): attestry resolve {id} --as {disposition} --note 'say why' && attestry seal"
+        )
+    })
 }

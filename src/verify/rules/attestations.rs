@@ -231,10 +231,9 @@ fn failures(rules: &[Rule<'_>], context: &Context<'_>) -> Vec<Failure> {
             rules[*at].rule.name,
             unmet.join("`, `")
         );
-        let fix = format!(
-            "fix the cause and build again, or excuse it: {}",
-            how_to_resolve(&id, Disposition::Excused, context.policy)
-        );
+        let excuse = how_to_resolve(&id, Disposition::Excused, context.policy);
+        let excuse = excuse.map(|how| format!("; or excuse it, {how}")).unwrap_or_default();
+        let fix = format!("fix the cause and build again{excuse}");
         let problem = Problem::new(Code::AttestationFailed, message, fix);
         failures.push(Failure { record: attestation.id, rule: *at, problem });
     }

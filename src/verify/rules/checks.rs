@@ -130,8 +130,9 @@ impl<'a> Runs<'a> {
         for run in self.here.iter().filter(|run| self.spec.authoritative && run.is_interrupted()) {
             let id = run.id().short();
             let excuse = how_to_resolve(&id, Disposition::Excused, self.context.policy);
+            let excuse = excuse.map(|how| format!(". To excuse it, {how}")).unwrap_or_default();
             let message = format!(
-                "the recorder was killed during run {id}, which may have been failing. To excuse it: {excuse}"
+                "the recorder was killed during run {id}, which may have been failing{excuse}"
             );
             notes.concern(
                 ConcernKind::InterruptedRun,

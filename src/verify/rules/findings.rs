@@ -436,13 +436,13 @@ fn unresolved(finding: &Finding, policy: &Policy, notes: &mut Notes) {
     let (title, place) = (clip(&finding.title, 200), finding.place());
     let message = format!("{} finding {id} is open: {title}{place}{detail}", finding.severity);
     let fix = if finding.source == "review" {
-        format!(
-            "make the change that it asks for, then {}",
-            how_to_resolve(&id, Disposition::Fixed, policy)
-        )
-    } else if finding.severity <= policy.findings.waive_up_to {
-        let waive = how_to_resolve(&id, Disposition::FalsePositive, policy);
-        format!("change the code that it is about and run attestry check, or {waive}")
+        let close = how_to_resolve(&id, Disposition::Fixed, policy);
+        let close = close.unwrap_or("once the policy gives a signer the resolve role".into());
+        format!("make the change that it asks for; then close it, {close}")
+    } else if finding.severity <= policy.findings.waive_up_to
+        && let Some(how) = how_to_resolve(&id, Disposition::FalsePositive, policy)
+    {
+        format!("change the code that it is about and run attestry check; or waive it, {how}")
     } else {
         "change the code that it is about, then attestry check".into()
     };

@@ -11,7 +11,7 @@ use super::result::{Run, Writes, distinct, reports};
 use crate::format::TreePath;
 use crate::format::predicate::{Disposition, Ending};
 use crate::format::text::{count, few, shell_word};
-use crate::policy::{Allowance, CheckSpec, Platform};
+use crate::policy::{Allowance, CheckSpec, Platform, withheld_settings};
 use crate::verify::ledger::resolutions::how_to_resolve;
 use crate::verify::verdict::{Code, RunResult, Status};
 
@@ -240,10 +240,11 @@ impl<'a> Runs<'a> {
                 _ => return None,
             };
         if !self.spec.allows(Allowance::Flaky) {
-            let fix = format!(
-                "fix the cause, or excuse the run: {}",
-                how_to_resolve(&culprit.id().short(), Disposition::Excused, self.context.policy)
-            );
+            let id = culprit.id().short();
+            let fix = match how_to_resolve(&id, Disposition::Excused, self.context.policy) {
+                Some(how) => format!("fix the cause; or excuse the run, {how}"),
+                None => "fix the cause, in a new commit that changes the tree; the failure stays with this one, and the policy lets nobody excuse it".into(),
+            };
             return Some((Status::Flaky, Some(detail), Some((Code::FlakyCheck, fix))));
         }
         // `allow` forgives the failures beside a pass that counts. It forgives nothing else.
@@ -288,7 +289,7 @@ impl<'a> Runs<'a> {
             Some((
                 status,
                 Some(detail),
-                Some((Code::CheckFailed, self.remedy() + &self.hidden_files())),
+                Some((Code::CheckFailed, self.remedy() + &self.kept_out())),
             ))
         };
         let lost = self.broken_tests(&self.here);
@@ -329,9 +330,15 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// How to let in what a run's sandbox hid, as the end of a fix.
-    fn hidden_files(&self) -> String {
-        let run = self.here.iter().rfind(|run| !run.passed());
+    /// How to let in what a run's sandbox kept out, as the end of a fix.
+    fn kept_out(&self) -> String {
+        let run = self.here.iter().copied().rfind(|run| !run.passed());
+        let settings = run.and_then(|run| withheld_settings(run.check));
+        self.hidden_files(run)
+            + &settings.map(|it| format!(". Its sandbox {it}")).unwrap_or_default()
+    }
+
+    fn hidden_files(&self, run: Option<&Run<'_>>) -> String {
         if !self.spec.inputs.is_empty() {
             return ". If it needs a file that `inputs` leaves out, list that there".into();
         }
@@ -427,7 +434,7 @@ impl<'a> Runs<'a> {
 
     fn infrastructure(&self) -> Option<Ruling> {
         let run = self.here.iter().rfind(|run| run.result == RunResult::Infrastructure)?;
-        let fix = format!("repair what stopped it, then {}{}", self.rerun(), self.hidden_files());
+        let fix = format!("repair what stopped it, then {}{}", self.rerun(), self.kept_out());
         Some((Status::Infrastructure, Some(run.reason()), Some((Code::InfrastructureFailure, fix))))
     }
 

@@ -249,10 +249,10 @@ fn every_finding_that_a_verdict_names_can_be_looked_up() {
 #[test]
 fn the_fix_for_a_finding_names_who_can_resolve_it() {
     let (story, _) = reviewed("", "alice", json!({}));
-    story.verdict().says("(KEY is that of lead)");
+    story.verdict().says("as the signer lead");
     let mut policy = std::rc::Rc::into_inner(policy(TEST)).unwrap();
     policy.signers.retain(|signer| signer.name != "lead" && signer.name != "scanner");
     let mut leaderless = story.clone();
     leaderless.policy = policy.into();
-    leaderless.verdict().says("first give a signer the resolve role");
+    leaderless.verdict().says("gives a signer the resolve role");
 }

@@ -48,6 +48,39 @@ fn the_policy_then_trusts_the_jobs_and_not_the_local_key_and_nothing_is_overwrit
 }
 
 #[test]
+fn every_blank_is_named_and_one_error_says_all_that_a_second_try_takes() {
+    for forge in ["github", "gitlab"] {
+        let project = Project::empty();
+        let init = |more: &str| project.sh(&format!("attestry init --ci {forge} {more}"));
+        let bare = init("--no-try -- true");
+        assert_eq!(bare.ok().stdout.contains("First replace OWNER/PROJECT"), forge == "gitlab");
+        let blanks = project.sh(&format!("grep -Hrn OWNER/attestry .{forge}* | cut -d: -f1,2"));
+        for place in blanks.says(".yml:").stdout.lines() {
+            bare.says(place);
+        }
+
+        let source = format!("--source {SOURCE} --reviewer one");
+        let again = init(&source);
+        let remove = again.exits(2).stderr.split("  ").find(|it| it.starts_with("(cd ")).unwrap();
+        project.sh(remove).ok();
+        init(&source).ok().says("jobs.key");
+        project.sh(&format!("grep -r OWNER/attestry .{forge}*")).exits(1);
+        let policy = project.read("attestry.toml");
+        assert!(policy.contains(":one") && policy.matches("[signers.jobs]").count() == 1);
+
+        // Once the forge has the keys, the same signers cannot be written again.
+        project.sh("rm ../.config/attestry/*/*.key").ok();
+        init(&source).exits(2).says("&& rm .git").says("restore attestry.toml");
+        assert_eq!(project.sh("find ../.config -name jobs.key").ok().stdout, "");
+        if forge == "github" {
+            let local = project.check(&[]);
+            assert!(local.exits(4).stdout.contains("attestry check --advisory"), "{local:?}");
+            project.check(&["--advisory"]).ok();
+        }
+    }
+}
+
+#[test]
 fn a_job_installs_what_the_checks_name_and_only_products_get_a_release() {
     for forge in ["github", "gitlab"] {
         let find =

@@ -7,6 +7,7 @@ mod receipts;
 use serde_json::json;
 
 use crate::interop::services;
+use crate::manual::page::CHECKOUT;
 use crate::support::*;
 
 /// It runs each file in tests/, and counts its runs in `~/runs`. It fails while `~/broken` exists.
@@ -180,7 +181,9 @@ fn a_failure_that_could_not_be_signed_counts_in_every_later_try_and_pull_request
     forge.push(2, "main", "echo good 1 >code");
     for number in [2, 1] {
         let _ = forge.check(number);
-        forge.gate(number, "").exits(1).says("flaky-check");
+        let flaky = forge.gate(number, "");
+        flaky.exits(1).says("flaky-check").says("a new commit that changes the tree");
+        assert!(!flaky.stdout.contains("attestry resolve"), "{flaky:?}");
     }
     forge.push(2, "main", "echo good 2 >code");
     forge.check(2).ok();
@@ -222,6 +225,13 @@ fn each_review_gives_a_new_verdict_and_the_key_that_signs_runs_gives_none() {
     forge.gate(1, "").exits(2).says("no job handed over a bundle");
     forge.gate(1, forge.review(1, "APPROVED", &first)).ok().says("approved by github:one");
     forge.gate(1, forge.review(1, "DISMISSED", &first)).exits(4).says("needs-review");
+    // The manual's sample, with its blanks filled in.
+    let sample = format!(
+        r#"sed -n '/^\[{{"id"/,/}}]$/p' {CHECKOUT}/docs/*.md |
+        sed "s/LOGIN/one/; s/FULL-COMMIT-ID/{first}/; s,/7,/1,; s/: 1,/: 2,/; s/2027[^Z]*/$(date -u +%FT%T)/" >../reviews.json"#
+    );
+    forge.project.sh(&sample).ok();
+    forge.gate(1, "--reviews ../reviews.json").ok().says("approved by github:one");
     forge.project.write("../reviews.json", r#"{"message": "Bad credentials"}"#);
     forge.gate(1, "--reviews ../reviews.json").exits(2).says("Bad credentials");
 

@@ -21,6 +21,8 @@ fn approve_shows_each_concern_and_signs_only_a_yes_at_a_terminal() {
     approve(&project, &[], "").ok().says("nothing waits");
     project.write("price", "190\n\n");
     approve(&project, &[], "y\n").exits(2).says("nothing to approve yet");
+    project.sh("git checkout -q .; rm .gitignore; echo 1 >price; attestry check").exits(1);
+    approve(&project, &[], "y\n").exits(1).says("the verdict is rejected: check-failed");
 }
 
 #[test]

@@ -99,6 +99,20 @@ fn evidence_outlasts_a_commit_and_a_push_and_no_base_is_inherited_after_a_rebase
 }
 
 #[test]
+fn check_says_when_unpushed_commits_of_the_default_branch_are_part_of_the_change() {
+    let project = gated();
+    let says_so = |script: &str| {
+        let ran = project.sh(&format!("{script}; attestry check --dry-run"));
+        ran.ok().stderr.contains("`main` has commits that origin's lacks")
+    };
+    let origin = "git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q";
+    assert!(!says_so(&format!("{origin}; git branch old; {HONEST}; {COMMIT}; git switch -q old")));
+    assert!(says_so("git switch -qc next main"));
+    assert!(!says_so("git push -q origin main"));
+    assert!(!says_so("git branch -f main old"));
+}
+
+#[test]
 fn a_base_that_the_worker_names_does_not_replace_the_inferred_one() {
     let project = weakened();
     let own = project.commit();

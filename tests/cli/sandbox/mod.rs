@@ -137,6 +137,57 @@ fn a_variable_that_configures_a_runner_is_dropped_unless_the_policy_names_it() {
 }
 
 #[test]
+fn a_failed_run_names_the_settings_that_it_was_not_given() {
+    for (more, status, is_named) in [
+        ("", 1, true),
+        ("withhold = ['PYTHONPATH']", 1, false),
+        ("pass_env = ['PYTHONPATH']", 0, false),
+    ] {
+        let project = checking("test -n \"${PYTHONPATH:-}\"", more);
+        let ran = project.sh("PYTHONPATH=src MY_TOKEN=made-up attestry check");
+        for stream in [&ran.exits(status).stdout, &ran.stderr] {
+            assert_eq!(stream.contains("a runner: PYTHONPATH. "), is_named, "{ran:?}");
+            assert_eq!(stream.contains(r#"pass_env = ["PYTHONPATH"]"#), is_named, "{ran:?}");
+        }
+    }
+}
+
+#[test]
+fn a_script_that_lacks_a_program_blocks_only_if_no_test_was_reported() {
+    let (tap, junit) = ("test_output = 'tap'", "junit = 'out/r'");
+    for (before, form, is_blocked) in [
+        ("true", tap, true),
+        ("true", junit, true),
+        ("echo ok - a", tap, false),
+        ("echo '<testsuite><testcase' >out/r", junit, false),
+        ("true", "", false),
+    ] {
+        let project = checking(&format!("mkdir out; {before}; ~/runner"), form);
+        let missing = project.check(&[]);
+        let results =
+            "echo 1..1; echo ok - a; echo '<testsuite><testcase name=\"a\"/></testsuite>' >out/r";
+        project.write("../runner", format!("#!/bin/sh\n{results}\n"));
+        project.sh("chmod +x ../runner").ok();
+        if is_blocked {
+            missing.exits(3).says("install the project's dependencies");
+            project.check(&[]).ok();
+            project.verify(&[]).verified();
+        } else {
+            missing.exits(1).says("check-failed");
+        }
+        if form.is_empty() {
+            // The fix runs as it is printed.
+            let flaky = project.check(&[]);
+            let fix = flaky.exits(1).stdout.split_once("your own key): ").unwrap().1;
+            let paste =
+                fix.lines().next().unwrap().replacen("resolve", "resolve --key ../lead.key", 1);
+            project.sh(&paste).ok();
+            project.verify(&[]).verified();
+        }
+    }
+}
+
+#[test]
 fn a_test_that_is_skipped_for_want_of_a_withheld_variable_blocks_until_the_policy_decides() {
     let go = |action: &str, more: &str| format!(r#"{{"Action":"{action}","Package":"p"{more}}}"#);
     let events = [

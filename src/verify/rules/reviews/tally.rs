@@ -211,9 +211,9 @@ fn review_failed(decision: &Decision<'_>, reason: &str, context: &Context<'_>) -
         "address it, then get a new review: attestry review FILE".into()
     } else {
         let excuse = how_to_resolve(&entry.record.id.short(), Disposition::Excused, policy);
-        format!(
-            "address it; or, if its author withdrew it with a key that is no longer trusted: {excuse}"
-        )
+        excuse.map_or("address it".into(), |how| format!(
+            "address it; or, if its author withdrew it with a key that is no longer trusted, excuse it {how}"
+        ))
     };
     Problem::new(Code::ReviewFailed, clip(&message, 2000), fix)
 }
