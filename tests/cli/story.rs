@@ -6,15 +6,16 @@ use crate::support::*;
 #[test]
 fn the_demo_plays_the_whole_story() {
     let project = Project::empty();
-    let demo = project.attestry(&["demo"]);
-    demo.ok().says("check-failed").says("unresolved-finding").says("verified  tree");
-    demo.says("test-edited").says("needs-review").says("untested-artifact");
+    // The story must take neither the caller's task nor the forge that the caller is a job of.
+    let demo = project.sh("ATTESTRY_TASK=other GITHUB_ACTIONS=true attestry demo");
+    demo.ok().says("task simplify").says("there is no terminal").says("approved by local");
+    demo.says("untested-artifact").says("1 verified, 1 unverified").says("no approval needed");
+    assert!(!demo.stdout.contains(" 0 new lines"), "{}", demo.stdout);
     for step in demo.stdout.split("\n== ") {
         assert!(step.lines().count() <= 32, "this is more than a screen:\n{step}");
     }
     let [sample] = Page::open("README.md").blocks("text");
     assert!(shows(&demo.stdout, &sample), "the README's sample is not in:\n{}", demo.stdout);
-    assert_eq!(demo.stdout.matches("missing-record:").count(), 2, "{}", demo.stdout);
 }
 
 #[test]
@@ -36,6 +37,11 @@ fn three_commands_lead_from_nothing_to_verified() {
     project.verify(&["--commit", "HEAD"]).verified();
     project.write("test.sh", "true\n");
     project.verify(&[]).refused(&["needs-review", "subject-mismatch"]).says("test.sh (modified)");
+    let stale = as_new_user(VERIFY_BUNDLE, &["--policy", "attestry.toml"]);
+    let lead = "subject-mismatch: the work tree differs from the sealed tree: test.sh (modified)";
+    assert_eq!(stale.exits(1).stdout.lines().nth(1), Some(lead), "{stale:?}");
+    assert!(stale.stdout.split_once("last checked").unwrap().1.contains("needs-review"));
+    assert!(!verdict.stdout.contains("last checked"));
 }
 
 #[test]
