@@ -161,7 +161,8 @@ impl Runner<'_> {
             (check.ignored, check.detour) = (ignored.clone().into(), detour.clone());
             (check.used_ignored, check.variables) =
                 (folder.used_ignored.clone().into(), environment.variables());
-            if !matches!(check.ending, Ending::NotStarted { .. }) {
+            // A script that lacked a program did run in the sandbox.
+            if check.executable.is_some() || !matches!(check.ending, Ending::NotStarted { .. }) {
                 (check.sandbox, check.confinement) = (folder.level, shared.confine.clone());
             }
             let known = self.policy.runnable(&spec.name);

@@ -1,5 +1,6 @@
 //! `attestry demo`: a story that is really executed, with each outcome checked.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -38,6 +39,8 @@ impl Args {
         let status = bash.current_dir(&home).stdin(Stdio::null()).status();
         match status.map_err(|e| Error::io("run", Path::new("bash"), &e)) {
             Ok(status) if status.success() => Ok(0),
+            // Whoever read its output has left, as `head` does.
+            Ok(status) if status.signal() == Some(libc::SIGPIPE) => Ok(128 + libc::SIGPIPE as u8),
             Ok(_) => Err(Error::new("the demo did not reach its end")
                 .with_fix("read its last lines; it needs git and bash on PATH, and a sandbox")),
             Err(error) => Err(error.with_fix("the demo needs git and bash on PATH")),

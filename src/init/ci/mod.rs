@@ -343,13 +343,14 @@ fn refuse_taken(files: &[&str], has_other_signers: bool, root: &Path) -> Result<
 /// Says which lines of the `new` files must be edited, since they hold [`NO_SOURCE`].
 fn source_warning(new: &[(String, String)]) -> String {
     let (repository, revision) = NO_SOURCE.split_once('@').unwrap_or_default();
-    let places = new.iter().flat_map(|(file, text)| {
+    let places = new.iter().filter_map(|(file, text)| {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| line.contains(repository));
-        lines.map(move |(number, _)| format!("{file}:{number}"))
+        let numbers = Vec::from_iter(lines.map(|(number, _)| format!("{number}")));
+        (!numbers.is_empty()).then(|| format!("{file}, line {}", numbers.join(", ")))
     });
     format!(
         "no --source was given, so the jobs cannot install attestry yet. Replace {repository} with your copy of it on GitHub, and {revision} with a commit of that, in: {}",
-        Vec::from_iter(places).join(", ")
+        Vec::from_iter(places).join("; ")
     )
 }
 

@@ -54,10 +54,10 @@ fn every_blank_is_named_and_one_error_says_all_that_a_second_try_takes() {
         let init = |more: &str| project.sh(&format!("attestry init --ci {forge} {more}"));
         let bare = init("--no-try -- true");
         assert_eq!(bare.ok().stdout.contains("First replace OWNER/PROJECT"), forge == "gitlab");
-        let blanks = project.sh(&format!("grep -Hrn OWNER/attestry .{forge}* | cut -d: -f1,2"));
-        for place in blanks.says(".yml:").stdout.lines() {
-            bare.says(place);
-        }
+        let file =
+            if forge == "github" { ".github/workflows/attestry.yml" } else { ".gitlab-ci.yml" };
+        let blanks = project.sh(&format!("grep -n OWNER/attestry {file} | cut -d: -f1"));
+        bare.says(&format!("{file}, line {}\n", blanks.stdout.trim_end().replace('\n', ", ")));
 
         let source = format!("--source {SOURCE} --reviewer one");
         let again = init(&source);

@@ -169,7 +169,7 @@ fn a_script_that_lacks_a_program_blocks_only_if_no_test_was_reported() {
         project.write("../runner", format!("#!/bin/sh\n{results}\n"));
         project.sh("chmod +x ../runner").ok();
         if is_blocked {
-            missing.exits(3).says("install the project's dependencies");
+            missing.exits(3).says("install the project's dependencies").says("[sandbox: ");
             project.check(&[]).ok();
             project.verify(&[]).verified();
         } else {
