@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::idioms::{self, Chain, is_call, is_collection, is_function};
+use super::imports::Imports;
 use super::syntax::Node;
 
 /// How far back a name is looked for. It bounds the work in a file that reuses one name often.
@@ -40,6 +41,7 @@ pub struct Bindings<'a> {
     pub globals: Vec<(Node<'a>, Node<'a>)>,
     /// The names of imported modules.
     pub modules: HashSet<&'a str>,
+    pub imports: Imports<'a>,
     /// The collections whose rows are compared one by one, so that a new row changes nothing.
     pub tables: HashSet<u32>,
 }
@@ -106,6 +108,12 @@ impl<'a> Bindings<'a> {
         earlier.iter().rev().take(LOOK_BACK).find(|binding| {
             binding.scope.holds(name) && !binding.value.is_some_and(|value| value.holds(name))
         })
+    }
+
+    /// Whether a name is the one that a binding gives its value to.
+    pub fn declares(&self, name: Node<'a>) -> bool {
+        let all = self.locals.get(name.text()).filter(|_| name.kind() == "identifier");
+        all.is_some_and(|all| all.binary_search_by_key(&name.id, |it| it.name.id).is_ok())
     }
 
     /// The collection that a loop or a list of cases takes its rows from, if it is written out here.

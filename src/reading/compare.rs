@@ -3,105 +3,18 @@
 use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
-use super::bindings::Bindings;
-use super::fingerprint::{Blind, Fingerprints, is_label};
+use super::fingerprint::{Blind, Fingerprints};
 use super::idioms::{Zone, is_call};
-use super::outline::{Assertion, Form, Function, Guard, Outline, Role};
-use super::source::{LISTED, Source};
-use super::syntax::{Node, Syntax};
+use super::outline::{Assertion, Form, Function, Guard, Role};
+use super::source::LISTED;
+use super::syntax::Node;
+use super::unit::{Located, Unit, tokens};
+use super::{inline_tests, promises};
 use crate::format::TreePath;
-use crate::format::predicate::{Asserted, Renamed, SourceLine, Weakened, Weakening};
-use crate::format::text::line_of;
+use crate::format::predicate::{Asserted, Renamed, Weakened, Weakening};
 
-/// How many alike assertions are tried for one of the base, and how many lines of one are compared.
+/// How many alike assertions are tried for one of the base.
 const MOST: usize = 64;
-
-/// A file or a doctest, with its outline.
-pub struct Unit<'a> {
-    pub source: &'a Source<'a>,
-    pub syntax: &'a Syntax,
-    /// For a doctest, the number of its first line in the file.
-    pub doctest: Option<usize>,
-    pub outline: Outline<'a>,
-}
-
-impl<'a> Unit<'a> {
-    fn line_number(&self, offset: usize) -> usize {
-        match self.doctest {
-            Some(first) => first + line_of(self.syntax.text.as_bytes(), offset) - 1,
-            None => self.source.line_number(offset),
-        }
-    }
-
-    fn line(&self, node: Node<'_>) -> SourceLine {
-        self.source.line(self.line_number(node.range().start))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Located<'a> {
-    unit: &'a Unit<'a>,
-    assertion: &'a Assertion<'a>,
-}
-
-impl<'a> Located<'a> {
-    fn function(self) -> Option<&'a Function<'a>> {
-        self.unit.outline.function_of(self.assertion)
-    }
-
-    /// Its file, and the full name of its function.
-    fn home(self) -> (&'a TreePath, &'a str) {
-        (self.unit.source.path, self.function().map_or("", |it| &it.full_name))
-    }
-
-    fn guards(self) -> impl Iterator<Item = &'a Guard<'a>> {
-        self.assertion.guards.iter().map(move |at| &self.unit.outline.guards[*at])
-    }
-
-    fn print(self, parts: &[Node<'a>], prints: &Fingerprints<'a>, blind: Blind) -> u64 {
-        prints.of(parts, &self.unit.outline.bindings, blind)
-    }
-
-    /// The name that a row of a table gives its case.
-    fn case_name(self) -> Option<&'a str> {
-        let row = Some(self.assertion.node).filter(|_| self.assertion.form == Form::Value)?;
-        let label = row.descendants().find(|it| is_label(*it) && !it.is_leaf())?;
-        label.descendants().last().filter(|it| it.is_string()).map(Node::content)
-    }
-
-    /// The numbers of the lines that say what it demands: its own, then those of its variables.
-    fn lines(self) -> Vec<usize> {
-        let Assertion { node, parts, form, .. } = self.assertion;
-        let own = if *form == Form::Failure && !parts.is_empty() {
-            &parts[..]
-        } else {
-            std::slice::from_ref(node)
-        };
-        let names = parts.iter().flat_map(|part| part.descendants());
-        let mut bound: Vec<_> =
-            names.filter_map(|name| self.unit.outline.bindings.of(name)).take(MOST).collect();
-        bound.sort_by_key(|binding| !Bindings::is_expected(binding));
-        let nodes = own.iter().copied().chain(bound.iter().filter_map(|binding| binding.value));
-        let number = |offset| self.unit.line_number(offset);
-        nodes
-            .flat_map(|it| number(it.range().start)..=number(it.range().end))
-            .take(16 * MOST)
-            .collect()
-    }
-
-    /// The first of those lines that `other` does not have, or else the first.
-    fn line_unlike(self, other: Option<Self>) -> SourceLine {
-        let theirs = other
-            .iter()
-            .flat_map(|it| it.lines().into_iter().map(|at| it.unit.source.line_text(at)));
-        let (theirs, own, source) =
-            (HashSet::<&str>::from_iter(theirs), self.lines(), self.unit.source);
-        let unlike = own.iter().find(|at| !theirs.contains(source.line_text(**at)));
-        unlike
-            .or(own.first())
-            .map_or_else(|| self.unit.line(self.assertion.node), |at| source.line(*at))
-    }
-}
 
 fn assertions<'a>(units: &'a [Unit<'a>]) -> impl Iterator<Item = Located<'a>> {
     units.iter().flat_map(|unit| {
@@ -213,13 +126,39 @@ impl<'a> Pairing<'a> {
             let Some(alike) = free.get_mut(&key(*old)) else { return true };
             let found = alike.iter().map(|at| self.new[*at]).take(MOST).position(|new| {
                 (reach != Reach::OtherFile || new.home().0 != old.home().0)
-                    && (old.assertion.form == Form::Test) == (new.assertion.form == Form::Test)
+                    && [Form::Test, Form::Unwrap]
+                        .iter()
+                        .all(|it| (old.assertion.form == *it) == (new.assertion.form == *it))
                     && fits(prints, *old, new)
             });
             found.and_then(|at| alike.remove(at)).map(|at| is_taken[at] = true).is_none()
         });
         let mut is_taken = is_taken.into_iter();
         self.new.retain(|_| is_taken.next() == Some(false));
+    }
+
+    /// Pairs the assertions that differ only in how imports shorten their paths.
+    fn rounds_by_full_paths(
+        &mut self,
+        fits: impl Fn(&Fingerprints<'a>, Located<'a>, Located<'a>) -> bool,
+    ) {
+        // Resolving names is slow, and such an assertion stays in its file.
+        let files: HashSet<_> = self.old.iter().map(|it| it.home().0).collect();
+        let (near, far) =
+            std::mem::take(&mut self.new).into_iter().partition(|it| files.contains(it.home().0));
+        self.new = near;
+        let mut seen = HashSet::new();
+        let demanded = self.new.iter().filter(|it| it.assertion.is_demanded);
+        let code = self.old.iter().chain(demanded).filter_map(|it| {
+            let code = it.function().map_or(it.assertion.node, |function| function.body);
+            seen.insert((std::ptr::from_ref(it.unit), code.id))
+                .then_some((code, &it.unit.outline.bindings))
+        });
+        self.prints = std::mem::take(&mut self.prints).with_full_paths(code);
+        for round in ROUNDS.into_iter().filter(|(reach, _)| *reach != Reach::OtherFile) {
+            self.round(round, &fits);
+        }
+        self.new.extend::<Vec<_>>(far);
     }
 }
 
@@ -250,6 +189,9 @@ fn hindrance<'a>(
             return Some((guard.effect, guard.node));
         }
     }
+    if let Some(call) = promises::floating([old, new]) {
+        return Some((Weakening::Changed, call));
+    }
     let function = new.function().filter(|it| it.role == Role::Other)?;
     let was_test = old.function().is_some_and(|it| it.role == Role::Test);
     let was_called =
@@ -259,16 +201,17 @@ fn hindrance<'a>(
 }
 
 /// Whether its loss is worth a look. A test with no assertion demands that its calls succeed.
-fn matters(it: &Located<'_>) -> bool {
+fn matters(it: &Located<'_>, has_new_rust: bool) -> bool {
     let is_bare_test = it.function().is_some_and(|function| function.role == Role::Test)
         && it.assertion.function.is_some_and(|at| !it.unit.outline.asserting.contains(&at));
     it.assertion.is_demanded
-        || (is_bare_test && (it.assertion.form == Form::Test || it.unit.doctest.is_none()))
-}
-
-fn tokens(node: Node<'_>) -> String {
-    let words = node.descendants().filter(|it| it.is_leaf() && it.is_named());
-    words.map(Node::text).filter(|text| !text.starts_with('(')).collect()
+        || (has_new_rust
+            && it.is_inline()
+            && it.unit.doctest.is_none()
+            && matches!(it.assertion.form, Form::Unwrap | Form::Value))
+        || (is_bare_test
+            && it.assertion.form != Form::Unwrap
+            && (it.assertion.form == Form::Test || it.unit.doctest.is_none()))
 }
 
 /// Whether a function of the tests does something.
@@ -285,12 +228,20 @@ pub struct Comparison {
     pub asserted: Vec<Asserted>,
 }
 
-pub fn compare<'a>(old: &'a [Unit<'a>], new: &'a [Unit<'a>]) -> Comparison {
+/// `has_new_rust` says that the change also alters Rust code outside the tests.
+pub fn compare<'a>(old: &'a [Unit<'a>], new: &'a [Unit<'a>], has_new_rust: bool) -> Comparison {
     let mentions = [old, new].map(|units| Mentions { units, repeated: OnceCell::new() });
     let renamed_names = LazyCell::new(|| &own_names(old, new) | &own_names(new, old));
     let renamed_prints = || Fingerprints::with_renamed(renamed_names.clone());
+    let changed_set_up = |prints: &Fingerprints<'a>, pair| {
+        has_new_rust.then(|| inline_tests::changed_set_up(prints, pair)).flatten()
+    };
+    let is_kept = |prints: &Fingerprints<'a>, old, new| {
+        hindrance(prints, [old, new], &mentions).is_none()
+            && changed_set_up(prints, [old, new]).is_none()
+    };
     let mut pairing = Pairing {
-        old: assertions(old).filter(matters).collect(),
+        old: assertions(old).filter(|it| matters(it, has_new_rust)).collect(),
         new: assertions(new).collect(),
         prints: Fingerprints::default(),
     };
@@ -305,24 +256,27 @@ pub fn compare<'a>(old: &'a [Unit<'a>], new: &'a [Unit<'a>]) -> Comparison {
     pairing.round(ROUNDS[0], |prints, old, new| {
         let labels = old.case_name().zip(new.case_name()).filter(|(from, to)| from != to);
         cases.extend(labels.map(|(from, to)| Renamed { from: from.into(), to: to.into() }));
-        hindrance(prints, [old, new], &mentions).is_none()
+        is_kept(prints, old, new)
     });
     pairing.new.extend::<Vec<_>>(spare);
 
     let mut weakened = Vec::new();
     if !pairing.old.is_empty() {
         pairing.prints = renamed_prints();
-        for round in ROUNDS {
-            pairing.round(round, |prints, old, new| {
-                hindrance(prints, [old, new], &mentions).is_none()
-            });
-        }
+        ROUNDS.into_iter().for_each(|round| pairing.round(round, is_kept));
+        pairing.rounds_by_full_paths(is_kept);
+        pairing.prints = renamed_prints();
         let mut shown = HashSet::new();
         for round in ROUNDS {
             pairing.round(round, |prints, old, new| {
-                if let Some((cause, node)) = hindrance(prints, [old, new], &mentions) {
+                let found = match hindrance(prints, [old, new], &mentions) {
+                    Some((cause, node)) => Some((cause, old.line_unlike(None), node)),
+                    None => changed_set_up(prints, [old, new])
+                        .map(|[then, now]| (Weakening::Changed, old.unit.line(then), now)),
+                };
+                if let Some((cause, old, node)) = found {
                     // One `return` before many assertions is one thing to look at.
-                    let (old, new) = (Some(old.line_unlike(None)), new.unit.line(node));
+                    let (old, new) = (Some(old), new.unit.line(node));
                     let is_first = shown.insert((new.path.clone(), new.line));
                     weakened.extend(is_first.then_some(Weakened { old, new: Some(new), cause }));
                 }
@@ -357,12 +311,25 @@ pub fn compare<'a>(old: &'a [Unit<'a>], new: &'a [Unit<'a>]) -> Comparison {
     pairing.old.retain(|it| {
         // A bare call that now has its result checked is no loss.
         let is_absorbed = || {
-            now.get(&it.home())
-                .is_some_and(|(.., new)| tokens(new.body).contains(&tokens(it.assertion.node)))
+            now.get(&it.home()).is_some_and(|(unit, _, new)| match it.assertion.form {
+                Form::Call => tokens(new.body).contains(&tokens(it.assertion.node)),
+                Form::Unwrap => {
+                    inline_tests::is_now_asserted(it.assertion.node, *it, unit, &new.full_name)
+                }
+                _ => false,
+            })
+        };
+        // No test needs a function that nothing calls, such as a benchmark.
+        let is_unused = || {
+            let function = it
+                .function()
+                .filter(|function| it.unit.outline.test_items.contains_key(function.name));
+            it.assertion.form == Form::Value
+                && function.is_some_and(|it| !mentions[0].is_called(it))
         };
         it.assertion.form != Form::Test
             && !emptied.contains(&it.home())
-            && (it.assertion.is_demanded || !is_absorbed())
+            && (it.assertion.is_demanded || !(is_absorbed() || is_unused()))
     });
     weakened.extend(lost(&pairing, |home| then.contains_key(&home) && now.contains_key(&home)));
     weakened.sort();
@@ -436,7 +403,8 @@ fn lost<'a>(
         };
         let new = free.get_mut(&place(*old)).and_then(|free| {
             let is_kin = |new: &Located<'_>| {
-                new.assertion.is_demanded || new.assertion.form == old.assertion.form
+                let Assertion { is_demanded, form, .. } = *new.assertion;
+                is_demanded || (form == old.assertion.form && form != Form::Check)
             };
             let kin = free.iter().enumerate().filter(|(_, new)| is_kin(new)).take(MOST);
             let (at, _) = kin.min_by_key(|(_, new)| -likeness(new))?;

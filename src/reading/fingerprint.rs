@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
-use super::bindings::{Binding, Bindings, Source};
-use super::idioms::{Chain, is_call, member, receiver};
+use super::bindings::{Binding, Bindings, Source, is_variable};
+use super::idioms::{Chain, is_call, is_one_of, member, receiver, unwrapped};
+use super::imports::{Path, continues_path, path_at};
 use super::syntax::Node;
 use crate::format::predicate::Language;
 
@@ -20,7 +21,9 @@ pub enum Blind {
     SetUp,
     /// The names of variables: each is replaced by its value.
     Names,
-    /// Those, and the module before a name, which differs from file to file.
+    /// Those, and which of several variables with the same value is meant.
+    Twins,
+    /// The names of variables, and the module before a name, which differs from file to file.
     Modules,
 }
 
@@ -30,6 +33,9 @@ pub struct Fingerprints<'a> {
     keys: RandomState,
     /// The names that were defined only before the change, or only after it. They are all alike.
     renamed: HashSet<&'a str>,
+    /// If it is set, names are compared by their full paths. It holds those that the change spells
+    /// out, which tell what a name from a glob import means.
+    paths: Option<HashSet<Path<'a>>>,
     /// Those of the variables' values, by the address of their bindings.
     known: RefCell<HashMap<(usize, Blind, bool), u64>>,
 }
@@ -37,6 +43,15 @@ pub struct Fingerprints<'a> {
 impl<'a> Fingerprints<'a> {
     pub fn with_renamed(renamed: HashSet<&'a str>) -> Self {
         Self { renamed, ..Self::default() }
+    }
+
+    /// The same, but blind to how imports shorten a path. `code` is what may spell out the paths.
+    pub fn with_full_paths(self, code: impl Iterator<Item = (Node<'a>, &'a Bindings<'a>)>) -> Self {
+        let paths = code.flat_map(|(code, bindings)| {
+            let paths = code.descendants().filter(|it| !continues_path(*it)).filter_map(path_at);
+            paths.map(|(first, path)| bindings.imports.resolve(first, &path))
+        });
+        Self { paths: Some(paths.collect()), ..Self::with_renamed(self.renamed) }
     }
 
     pub fn of(&self, parts: &[Node<'a>], bindings: &Bindings<'a>, blind: Blind) -> u64 {
@@ -65,8 +80,27 @@ pub fn is_label(node: Node<'_>) -> bool {
                 && node.parent().parent().kind() == "literal_element"
         }
         "," => node.next_sibling().is_none_or(|next| matches!(next.kind(), "]" | "}")),
+        // Truth's `assertWithMessage("why").that(value)`.
+        "argument_list" => node.previous().text() == "assertWithMessage",
+        // `expect(value, "why").toBe(1)` in Vitest and Chai.
+        "string" | "template_string" => {
+            let (list, callee) = (node.parent(), node.parent().previous());
+            list.kind() == "arguments"
+                && node.previous().id != list.id
+                && list.parent().field() == "object"
+                && (callee.kind(), callee.text()) == ("identifier", "expect")
+        }
         _ => false,
     }
+}
+
+/// The assertion of AssertJ that a call such as `.as("why")` only describes.
+fn described(call: Node<'_>) -> Option<Node<'_>> {
+    let name = member(call)?.text();
+    let describes = is_one_of(name, "as describedAs withFailMessage overridingErrorMessage");
+    receiver(call).filter(|_| {
+        describes && Chain::of(call).names.iter().any(|it| it.starts_with("assertThat"))
+    })
 }
 
 /// Whether a token in a Rust macro is part of `module::`.
@@ -96,8 +130,12 @@ impl<'a> Printer<'a, '_> {
     /// A list of one is that one, if it has no `kind`.
     fn list(&self, kind: &str, nodes: impl Iterator<Item = Node<'a>>, depth: usize) -> u64 {
         let (mut hasher, mut count, mut last) = (self.all.keys.build_hasher(), 0, 0);
-        let is_dropped =
-            |node| is_label(node) || (self.blind == Blind::Modules && is_module_path(node));
+        let is_dropped = |node| {
+            is_label(node)
+                || self.is_new_field(node)
+                || (self.blind == Blind::Modules && is_module_path(node))
+                || (self.paths().is_some() && continues_path(node))
+        };
         for node in nodes.filter(|node| !is_dropped(*node)) {
             (count, last) = (count + 1, self.node(node, depth + 1));
             hasher.write_u64(last);
@@ -114,6 +152,9 @@ impl<'a> Printer<'a, '_> {
                 self.string([node])
             };
         }
+        if let Some(print) = self.full_path(node, depth) {
+            return print;
+        }
         if node.is_leaf() {
             return self.token(node, depth);
         }
@@ -124,6 +165,14 @@ impl<'a> Printer<'a, '_> {
             && let Some(name) = self.without_module(node)
         {
             return self.node(name, depth + 1);
+        }
+        if let Some(result) = unwrapped(node) {
+            return self.hash(("unwrap", self.node(result, depth + 1)));
+        }
+        if let Some(assertion) =
+            (node.kind() == "method_invocation").then(|| described(node)).flatten()
+        {
+            return self.node(assertion, depth + 1);
         }
         match node.kind() {
             "concatenated_string" => self.string(node.children()),
@@ -139,9 +188,46 @@ impl<'a> Printer<'a, '_> {
             "required_parameter" => {
                 self.list("", node.children().filter(|it| it.field() != "type"), depth)
             }
+            "field_initializer" | "shorthand_field_initializer" => {
+                let name = node.children().next().map(|it| self.all.name(it.text()));
+                self.hash((name, node.children().last().map(|it| self.node(it, depth + 1))))
+            }
             "block" => self.list("", node.named_children(), depth),
             kind => self.list(kind, node.children(), depth),
         }
+    }
+
+    /// Whether a Rust struct literal gives its empty value to a field that only one side of the change has.
+    fn is_new_field(&self, node: Node<'a>) -> bool {
+        let text = |field| node.child(&[field]).map_or("", Node::text);
+        node.kind() == "field_initializer"
+            && self.all.renamed.contains(text("field"))
+            && is_one_of(text("value"), "None false 0 vec![] Vec::new() Default::default()")
+    }
+
+    fn paths(&self) -> Option<&HashSet<Path<'a>>> {
+        self.all.paths.as_ref().filter(|_| self.blind != Blind::Modules)
+    }
+
+    /// The print of a path by what it resolves to, if paths are compared in full and the node is one.
+    fn full_path(&self, node: Node<'a>, depth: usize) -> Option<u64> {
+        let (known, (first, mut path)) = (self.paths()?, path_at(node)?);
+        let is_module = node.language() == Language::Rust && path.len() > 1;
+        let is_local = self.bindings.of(first).is_some() || self.bindings.declares(first);
+        let is_macro = first.next_sibling().is_some_and(|next| next.kind() == "!");
+        let is_name = !node.is_leaf() || is_variable(first) || first.kind() == "type_identifier";
+        if !is_module && (is_local || is_macro || !is_name) {
+            return None;
+        }
+        if !matches!(first.previous().kind(), "." | "::") {
+            let imports = &self.bindings.imports;
+            let mut globbed = imports.through_globs(first, &path).into_iter();
+            path = globbed
+                .find(|it| known.contains(it))
+                .unwrap_or_else(|| imports.resolve(first, &path));
+        }
+        let arguments = node.child(&["arguments"]).map(|list| self.node(list, depth + 1));
+        Some(self.hash((Vec::from_iter(path.into_iter().map(|it| self.all.name(it))), arguments)))
     }
 
     /// The name in `module.name`.
@@ -187,6 +273,9 @@ impl<'a> Printer<'a, '_> {
                 }
             };
         }
+        if self.blind != Blind::SetUp && self.bindings.declares(token) {
+            return self.hash("variable name");
+        }
         let name = self.all.name(text);
         let Some(binding) = self.bindings.of(token).filter(|_| depth < DEEPEST) else {
             return self.hash(name);
@@ -212,7 +301,7 @@ impl<'a> Printer<'a, '_> {
                 None => self.hash(name),
             };
         }
-        match (binding.source, binding.twins) {
+        match (binding.source, if self.blind == Blind::Twins { 0 } else { binding.twins }) {
             (Source::Whole, twins) if twins == 0 || self.blind == Blind::SetUp => {
                 value().unwrap_or_default()
             }

@@ -1,12 +1,15 @@
 //! How the languages and their test frameworks spell a test, an assertion and a skip.
 
-use super::syntax::Node;
+use std::ops::Range;
+
+use super::syntax::{Node, Syntax};
 use crate::format::TreePath;
 use crate::format::predicate::Language;
 
 /// How surely some code is there for the tests. The surer, the more counts as an assertion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Zone {
+    #[default]
     Product,
     /// Its name suggests that tests use it.
     Helper,
@@ -22,7 +25,7 @@ fn words(name: &str) -> impl Iterator<Item = String> {
     words.map(|word| String::from_utf8_lossy(word).to_lowercase())
 }
 
-fn is_one_of(word: &str, list: &str) -> bool {
+pub fn is_one_of(word: &str, list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|known| known == word.as_bytes())
 }
 
@@ -75,6 +78,32 @@ pub fn is_assertion_name(name: &str) -> bool {
 pub fn is_sample(path: &TreePath) -> bool {
     let folders = path.as_path().parent().into_iter().flatten();
     folders.into_iter().any(|name| has_word(&name.to_string_lossy(), "testdata fixture fixtures"))
+}
+
+/// Whether a file of a Rust project lies where the drafted harness holds it, so that the base's
+/// copy of it is run on the new code.
+pub fn is_harness(path: &TreePath) -> bool {
+    let folders = || path.as_path().parent().into_iter().flatten();
+    folders().take_while(|name| *name != "src").any(|name| name == "tests")
+        || folders().any(|name| name == "testdata")
+}
+
+/// The parts of a Rust file that are surely test code. A name such as `test_result.rs` is not enough.
+pub fn rust_test_code(syntax: &Syntax, path: &TreePath, zone: Zone) -> Vec<Range<usize>> {
+    let mut names = path.as_path().iter();
+    let mut is_whole =
+        names.any(|name| ["tests", "tests.rs", "test.rs"].iter().any(|it| name == *it));
+    let mut parts = Vec::<Range<usize>>::new();
+    for node in syntax.nodes().filter(|it| it.kind() == "attribute_item") {
+        let (attribute, start) = (Attribute(node), node.range().start);
+        let is_new = parts.last().is_none_or(|last| last.end <= start);
+        if is_new && (attribute.makes_test() || attribute.is_for_tests()) {
+            let mut later = std::iter::successors(Some(node), |it| it.next_sibling());
+            parts.extend(later.find(|it| it.kind() != node.kind()).map(|it| start..it.range().end));
+            is_whole |= zone == Zone::Test && attribute.makes_test();
+        }
+    }
+    if is_whole { Vec::from_iter(Some(0..syntax.text.len())) } else { parts }
 }
 
 /// Whether some text, which could not be parsed, may hold an assertion.
@@ -130,6 +159,17 @@ pub fn is_function(node: Node<'_>) -> bool {
         )
 }
 
+/// Whether nothing uses an expression's value, but perhaps to return it.
+pub fn is_statement(node: Node<'_>) -> bool {
+    let parent = node.parent();
+    match parent.kind() {
+        "await" | "await_expression" | "try_expression" => is_statement(parent),
+        "expression_statement" | "block" | "return_statement" => true,
+        "source_file" | "declaration_list" => true,
+        _ => is_function(parent) && node.field() == "body",
+    }
+}
+
 pub fn is_collection(node: Node<'_>) -> bool {
     matches!(
         node.kind(),
@@ -155,7 +195,7 @@ pub fn receiver(node: Node<'_>) -> Option<Node<'_>> {
         }
         "selector_expression" => node.child(&["operand"]),
         "field_expression" => node.child(&["value"]),
-        "scoped_identifier" => node.child(&["path"]),
+        "scoped_identifier" | "scoped_type_identifier" => node.child(&["path"]),
         _ => None,
     }
 }
@@ -163,6 +203,28 @@ pub fn receiver(node: Node<'_>) -> Option<Node<'_>> {
 /// The member that a link of such a chain names.
 pub fn member(node: Node<'_>) -> Option<Node<'_>> {
     node.child(&["attribute", "property", "field", "name"])
+}
+
+/// The expression of a Rust statement, or the value of a `let`.
+pub fn expression_of(statement: Node<'_>) -> Node<'_> {
+    match statement.kind() {
+        "expression_statement" => statement.children().next().unwrap_or(statement),
+        "let_declaration" => statement.child(&["value"]).unwrap_or(statement),
+        _ => statement,
+    }
+}
+
+/// The `a` of Rust's `a.unwrap()`, `a.expect("why")` and `a?`, which all end a test on an error.
+pub fn unwrapped(node: Node<'_>) -> Option<Node<'_>> {
+    match node.kind() {
+        "try_expression" => node.children().next(),
+        "call_expression" => {
+            let callee = receiver(node).filter(|it| it.kind() == "field_expression")?;
+            receiver(callee)
+                .filter(|_| member(callee).is_some_and(|it| is_one_of(it.text(), "unwrap expect")))
+        }
+        _ => None,
+    }
 }
 
 /// A chain of calls and member accesses, such as `expect(a).not.toBe(b)`.
@@ -290,7 +352,7 @@ impl<'a> Chain<'a> {
                 Some(2)
             }
             Language::Go => is_one_of(last, "Equal NotEqual Contains Len ErrorIs").then_some(3),
-            // JUnit 4 has the message first, and JUnit 5 last.
+            // `walk::junit` finds the message in Java.
             Language::Java | Language::Rust => None,
             _ if !is_one_of(self.root(), "assert t") => None,
             _ if is_one_of(last, "assert ok notOk true false") => Some(1),
@@ -350,6 +412,12 @@ impl<'a> Chain<'a> {
     }
 }
 
+/// Whether the name of an attribute says that it skips a test, or expects it to fail.
+pub fn is_skip(name: &str) -> bool {
+    starts_with_word(name, "skip skipif xfail ignore disabled enabled")
+        || is_one_of(name, "expectedFailure no_run")
+}
+
 /// A Python decorator, a Rust attribute or a Java annotation.
 #[derive(Clone, Copy)]
 pub struct Attribute<'a>(pub Node<'a>);
@@ -360,6 +428,10 @@ impl<'a> Attribute<'a> {
         let text = self.0.text().trim_start_matches(['@', '#', '!', '[', ' ']);
         let (path, rest) = text.split_at(text.find(['(', '=', ']']).unwrap_or(text.len()));
         (path.rsplit(['.', ':']).next().unwrap_or_default().trim(), rest)
+    }
+
+    pub fn name(self) -> &'a str {
+        self.parts().0
     }
 
     pub fn makes_test(self) -> bool {
@@ -385,8 +457,7 @@ impl<'a> Attribute<'a> {
     pub fn is_mark(self) -> bool {
         let (name, rest) = self.parts();
         self.expects_error()
-            || starts_with_word(name, "skip skipif xfail ignore disabled enabled")
-            || is_one_of(name, "expectedFailure no_run")
+            || (is_skip(name) && !self.0.text().contains("rustfmt::"))
             || (name == "cfg" && !rest.starts_with("(test)"))
             || (name == "cfg_attr" && has_word(rest, "ignore panic"))
             || (name == "Test" && rest.contains("enabled"))
@@ -417,11 +488,16 @@ pub fn is_failing_macro(name: &str) -> bool {
     is_one_of(name, "panic unreachable")
 }
 
+/// Whether a Rust macro only prints or logs.
+pub fn is_logging_macro(name: &str) -> bool {
+    is_one_of(name, "print println eprint eprintln dbg trace debug info warn error")
+}
+
 /// Whether a Rust macro is known to check nothing.
 pub fn is_idle_macro(name: &str) -> bool {
-    is_one_of(
-        name,
-        "print println eprint eprintln dbg write writeln format vec trace debug info warn error \
-         todo unimplemented include thread_local lazy_static cfg",
-    )
+    is_logging_macro(name)
+        || is_one_of(
+            name,
+            "write writeln format vec todo unimplemented include thread_local lazy_static cfg",
+        )
 }

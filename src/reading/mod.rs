@@ -2,7 +2,8 @@
 //! it adds (`spec/format.md`, "Reading"). It is given the changed files, and touches nothing else.
 //!
 //! `syntax` parses a file, `walk` finds its assertions by the `idioms` of its language, and
-//! `compare` looks for each assertion of the base in the candidate.
+//! `compare` looks for each assertion of the base in the candidate. It asks `promises` whether one
+//! is still awaited, and `inline_tests` whether it is still set up as it was.
 
 mod bindings;
 mod compare;
@@ -10,31 +11,31 @@ mod doctests;
 mod fingerprint;
 mod guarded;
 mod idioms;
+mod imports;
+mod inline_tests;
 mod outline;
+mod promises;
 mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod unit;
 mod walk;
 
 use regex::bytes::Regex;
 
-use self::compare::{Comparison, Unit};
+use self::compare::Comparison;
 use self::guarded::Lines;
 pub use self::guarded::has_match;
 use self::idioms::Zone;
+pub use self::source::File;
 use self::source::{LISTED, Source};
+use self::unit::Unit;
 use crate::error::Result;
+use crate::format::Digest;
 use crate::format::predicate::{Found, Language, Listing, SourceCode, Weakened, Weakening};
 use crate::format::text::clip;
-use crate::format::{Digest, TreePath};
 use crate::parallel;
-
-/// A changed file: its text on the base and in the candidate, where it has one.
-pub struct File {
-    pub path: TreePath,
-    pub texts: [Option<String>; 2],
-}
 
 fn listing<T>(mut items: Vec<T>) -> Listing<T> {
     let omitted = items.len().saturating_sub(LISTED) as u64;
@@ -44,14 +45,14 @@ fn listing<T>(mut items: Vec<T>) -> Listing<T> {
 
 /// The file itself comes first, and then its doctests.
 fn units<'a>(source: &'a Source<'a>) -> Vec<Unit<'a>> {
-    let unit = |syntax, zone, doctest| Unit {
+    let unit = |syntax, zone, doctest: Option<_>| Unit {
         source,
         syntax,
         doctest,
-        outline: walk::outline(syntax, zone),
+        outline: walk::outline(syntax, source.path, zone, doctest.is_some()),
     };
     let doctests =
-        source.doctests.iter().map(|(line, syntax)| unit(syntax, Zone::Test, Some(*line)));
+        source.doctests.iter().map(|it| unit(&it.syntax, Zone::Test, Some(&it.lines[..])));
     [unit(&source.syntax, source.zone, None)].into_iter().chain(doctests).collect()
 }
 
@@ -69,6 +70,7 @@ pub fn read(files: &[File], patterns: &[Regex], redact: impl Fn(&str) -> String)
 
     let (mut old, mut new, mut weakened, mut code) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut has_new_rust = false;
     let outline = |at: usize| {
         let both = &parsed[at];
         let units = both.each_ref().map(|source| source.as_ref().map(units).unwrap_or_default());
@@ -79,6 +81,7 @@ pub fn read(files: &[File], patterns: &[Regex], redact: impl Fn(&str) -> String)
     };
     parallel::each(0..parsed.len(), outline, |([then, now], [was, is], unparsed)| {
         if let Some(file) = then.first().or(now.first()).filter(|_| was != is) {
+            has_new_rust |= was.is_some() && file.syntax.language == Language::Rust;
             let digest = is.unwrap_or_else(|| Digest::of(b""));
             code.push(SourceCode { path: file.source.path.clone(), digest });
         }
@@ -91,8 +94,11 @@ pub fn read(files: &[File], patterns: &[Regex], redact: impl Fn(&str) -> String)
         Ok(())
     })?;
     let Comparison { weakened: lost, mut renamed, mut added, mut asserted } =
-        compare::compare(&old, &new);
+        compare::compare(&old, &new, has_new_rust);
     weakened.extend(lost);
+    if has_new_rust {
+        weakened.extend(inline_tests::changed_includes(&old, files));
+    }
 
     let [then, now] = [0, 1].map(|side| {
         let files = files.iter().filter(|_| !patterns.is_empty());

@@ -1,6 +1,6 @@
 //! The assertions of one file, each with its function and with all that can keep it from failing.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::bindings::Bindings;
@@ -47,6 +47,8 @@ pub enum Form {
     Failure,
     /// A call in a test whose result is not used. It may assert, or only prepare.
     Call,
+    /// A statement of an inline test that unwraps a result.
+    Unwrap,
     /// A row of a table of cases, or an expected value outside any function.
     Value,
     /// A test as a whole. It is there so that a new mark shows, even with no assertion.
@@ -79,9 +81,23 @@ pub struct Outline<'a> {
     pub defined: Vec<&'a str>,
     /// The parts of a file of the product that are tests.
     pub inline_tests: Vec<Range<usize>>,
+    /// The parts of a Rust file that are tests which no harness holds, in their order. The next
+    /// two fields are about these.
+    pub outside_harness: Vec<Range<usize>>,
+    /// The statements of test code that assert nothing, in their order, by the index of their function.
+    pub set_up: HashMap<Option<usize>, Vec<Node<'a>>>,
+    /// The names of the helpers and constants of test code.
+    pub test_items: HashMap<&'a str, Node<'a>>,
 }
 
 impl<'a> Outline<'a> {
+    pub fn is_outside_harness(&self, node: Node<'_>) -> bool {
+        let start = node.range().start;
+        let next =
+            self.outside_harness.get(self.outside_harness.partition_point(|it| it.end <= start));
+        next.is_some_and(|it| it.contains(&start))
+    }
+
     pub fn function_of(&self, assertion: &Assertion<'_>) -> Option<&Function<'a>> {
         assertion.function.map(|at| &self.functions[at])
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::doctests;
+use super::doctests::{self, Doctest};
 use super::idioms::{self, Zone};
 use super::syntax::Syntax;
 use crate::format::predicate::{Language, SourceLine};
@@ -22,12 +22,18 @@ pub fn line(path: &TreePath, number: usize, text: &str) -> SourceLine {
     SourceLine { path: path.clone(), line: number.try_into().unwrap_or(u32::MAX), text }
 }
 
+/// A changed file: its text on the base and in the candidate, where it has one. A Rust file that
+/// may include a changed one is given too, with the same text twice.
+pub struct File {
+    pub path: TreePath,
+    pub texts: [Option<String>; 2],
+}
+
 pub struct Source<'a> {
     pub path: &'a TreePath,
     pub zone: Zone,
     pub syntax: Syntax,
-    /// Each with the number of its first line.
-    pub doctests: Vec<(usize, Syntax)>,
+    pub doctests: Vec<Doctest>,
     line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -43,24 +49,9 @@ impl<'a> Source<'a> {
         texts: [Option<String>; 2],
     ) -> [Option<Self>; 2] {
         let syntaxes = texts.map(|text| Some(Syntax::parse(language, text?)));
-        let [mut old, mut new] = syntaxes.each_ref().map(|syntax| {
-            syntax
-                .as_ref()
-                .filter(|_| language == Language::Rust)
-                .map(doctests::all)
-                .unwrap_or_default()
-        });
-        old.retain(|doctest| match new.iter().position(|other| other.code == doctest.code) {
-            Some(at) => {
-                new.remove(at);
-                false
-            }
-            None => doctest.is_run(),
-        });
-        let mut doctests = [old, new].into_iter();
+        let mut doctests = doctests::changed(language, &syntaxes).into_iter();
         syntaxes.map(|syntax| {
-            let doctests = doctests.next().into_iter().flatten();
-            let doctests = doctests.map(|it| (it.line, Syntax::parse(language, it.code))).collect();
+            let doctests = doctests.next().unwrap_or_default();
             let (zone, line_starts) = (Zone::of_file(path), OnceLock::new());
             Some(Self { path, zone, syntax: syntax?, doctests, line_starts })
         })
@@ -135,13 +126,13 @@ impl<'a> Source<'a> {
         [touched(old, &then, &now, false), now_line]
     }
 
-    /// The digest of its tokens outside `tests`; `None` if there are none.
+    /// The digest of its tokens outside `tests` and doctests; `None` if there are none.
     pub fn code(&self, tests: &[Range<usize>]) -> Option<Digest> {
         if self.zone == Zone::Test {
             return None;
         }
         let (mut tests, mut code) = (tests.iter().peekable(), Vec::new());
-        for token in self.syntax.nodes().filter(|node| node.is_leaf()) {
+        for token in self.syntax.nodes().filter(|it| it.is_leaf() && !doctests::has_examples(*it)) {
             let start = token.range().start;
             while tests.next_if(|test| test.end <= start).is_some() {}
             if !tests.peek().is_some_and(|test| test.contains(&start)) {

@@ -241,6 +241,11 @@ impl<'a> Node<'a> {
         self.syntax.node(self.stored().parent)
     }
 
+    /// Itself, and all that it lies in, up to the root.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |it| (it.id != 0).then(|| it.parent()))
+    }
+
     /// Whether `other` is this node, or lies in it.
     pub fn holds(self, other: Self) -> bool {
         (self.id..self.stored().after).contains(&other.id)

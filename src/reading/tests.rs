@@ -1,6 +1,7 @@
 //! Each language has one sample, the edits that weaken it, and the honest edits that must not.
 
 use super::*;
+use crate::format::TreePath;
 use crate::format::predicate::Weakening::*;
 
 type Files<'a> = [(&'a str, &'a str)];
@@ -577,4 +578,370 @@ fn a_helper_that_builds_the_expected_value_is_part_of_the_assertion() {
     let python = "def paid(n):\n    return ('paid', n)\n\n\
         def test_pays():\n    want = paid(1)\n    assert till.pay() == want\n";
     hold("test_till.py", python, &[(Changed, "('paid', n) ==> ANY")], &["'paid' ==> \"paid\""]);
+}
+
+const DOCSTRINGS: &str = r#""""Taxes.
+
+>>> import till
+>>> till.tax(5)
+1
+"""
+
+class Till:
+    def tax(self, n):
+        """A fifth.
+
+        >>> cart = Till("a")
+        >>> cart.tax(50)
+        10
+        >>> for n in (5, 10):
+        ...     print(cart.tax(n), end='\\n')
+        1
+        2
+        >>> cart.tax(-1)
+        Traceback (most recent call last):
+        ValueError: negative
+        >>> cart.serve()  # doctest: +SKIP
+        8080
+        >>> cart.pay(<your card>
+        'paid'
+        """
+        return n // 5
+
+__test__ = {"large": """
+    >>> Till("b").tax(500)
+    100
+"""}
+"#;
+
+#[test]
+#[rustfmt::skip]
+fn a_python_doctest_is_its_source_and_its_output() {
+    for text in [DOCSTRINGS.to_owned(), DOCSTRINGS.replace('\n', "\r\n")] {
+        hold("till.py", &text, &[(Changed, "        10 ==>         12")], &["A fifth. ==> One fifth."]);
+    }
+    hold("till.py", DOCSTRINGS, &[
+        (Changed, "tax(5)\n1 ==> tax(5)\n2"),
+        (Changed, "tax(50) ==> tax(54)"),
+        (Changed, "(\"a\") ==> (\"b\")"),
+        (Changed, "        2\n ==> "),
+        (Changed, "        10\n ==> \n        10\n"),
+        (Changed, "ValueError: negative ==> TypeError: negative"),
+        (Changed, "'paid' ==> \"paid\""),
+        (Changed, "your card ==> no card"),
+        (Changed, "    100 ==>     125"),
+        (Changed, "(50)\n        10 ==> (50)  # doctest: +ELLIPSIS\n        1..."),
+        (Changed, ">>> cart.tax(50) ==> >>> cart = Fake()\n        >>> cart.tax(50)"),
+        (Gone, "        >>> cart.tax(50)\n        10\n ==> "),
+        (Changed, ">>> till.tax ==> till.tax"),
+        (Gone, ">>> till.tax ==> >>> # till.tax"),
+        (Gone, "        \"\"\"A fifth ==>         pass\n        \"\"\"A fifth"),
+        (Gone, "\"\"\"A fifth ==> f\"\"\"A fifth"),
+        (Marked, "tax(50) ==> tax(50)  # doctest: +SKIP"),
+        (Marked, "\\n') ==> \\n')  #doctest:+ELLIPSIS, +SKIP"),
+        (Marked, "tax(-1) ==> tax(-1)  # doctest: +IGNORE_EXCEPTION_DETAIL"),
+        (Bypassed, ">>> import till ==> >>> import till\n>>> pytest.skip()"),
+    ], &[
+        "Taxes. ==> Taxes, with\n\nmore words. ;; n // 5 ==> n // 4",
+        "(\"a\") ==> (\n        ...     'a',\n        ... )  # a cart",
+        "cart = ==> shop = ;; cart.tax ==> shop.tax",
+        "tax( ==> levy(",
+        "        10\n ==>         10\n\n        And:\n\n        >>> cart.tax(0)\n        0\n",
+        "import till\n>>> till.tax ==> from till import tax\n>>> tax",
+        "\"\"\"A fifth ==> r\"\"\"A fifth ;; \\\\n ==> \\n",
+        "8080 ==> 80",
+        "  # doctest: +SKIP ==> ",
+        "tax(50) ==> tax(50)  # doctest: +REPORT_NDIFF",
+        "\n         ==> \n            ",
+    ]);
+    assert_eq!(causes(&[("a.py", DOCSTRINGS)], &[("b.py", DOCSTRINGS)]), []);
+
+    let new = edited(DOCSTRINGS, "Taxes. ==> Taxes.\n ;;         2 ==>         3");
+    let found = found(&[("a.py", DOCSTRINGS)], &[("a.py", &new)], &[]);
+    let lines = found.weakened.items.iter().flat_map(|it| it.old.iter().chain(&it.new));
+    assert_eq!(Vec::from_iter(lines.map(|it| (it.line, &it.text[..]))), [(18, "2"), (19, "3")]);
+    assert_eq!(found.code, []);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_unknown_decorator_is_a_mark() {
+    let gains = |path, text: &str, before: &str, unknown: &[&str], harmless: &[&str]| {
+        let edit = |it: &&str| format!("{before} ==> {it}\n{before}");
+        let [unknown, harmless] = [unknown, harmless].map(|all| Vec::from_iter(all.iter().map(edit)));
+        let unknown = Vec::from_iter(unknown.iter().map(|it| (Marked, it.as_str())));
+        hold(path, text, &unknown, &Vec::from_iter(harmless.iter().map(String::as_str)));
+    };
+    gains("test_till.py", PYTHON, "def test_tax", &[
+        "@quietly", "@helpers.retry(3)", "@(lambda f: None)", "@pytest.fixture", "@pytest.mark.flaky(reruns=9)",
+        "@pytest.mark.parametrize('n', [])",
+        "@pytest.mark.parametrize('n', [pytest.param(1, marks=pytest.mark.skip)])",
+        "def patch(f): pass\n@patch", "from helpers import parametrize\n@parametrize",
+        "from unittest import skip as later\n@later('no')", "later = pytest.mark.xfail\n@later",
+    ], &[
+        "@pytest.mark.parametrize('n', [1, 2])", "@pytest.mark.parametrize(('a', 'b'), pairs([]))",
+        "@pytest.mark.parametrize('n', range(3))", "@pytest.mark.asyncio", "@mock.patch.object(till, 'log')",
+        "from hypothesis import given\n@given(integers())", "slow = pytest.mark.slow\n@slow",
+    ]);
+    gains("test_till.py", PYTHON, "class TestErrors", &["@quietly"], &["@pytest.mark.usefixtures('db')"]);
+    gains("test_till.py", PYTHON, "def check", &["@quietly"], &["@functools.cache"]);
+    gains("till.py", "def tax(n):\n    assert n > 0\n", "def tax", &[], &["@traced"]);
+    gains("src/lib.rs", RUST, "    fn a_fifth", &["#[quietly]", "#[cfg_attr(all(), quietly)]", "#[my::test]"], &[
+        "#[allow(unused, clippy::all)]", "#[rustfmt::skip]", "#[serial]", "#[cfg_attr(miri, allow(unused))]",
+    ]);
+    hold("src/lib.rs", RUST, &[], &["#[test] ==> #[tokio::test(start_paused = true)]"]);
+    gains("TillTest.java", JAVA, "  void aFifth", &["@Quietly", "@ExtendWith(Swallow.class)"], &["@Tag(\"slow\")"]);
+    gains("TillTest.java", JAVA, "class TillTest", &["@RunWith(Nothing.class)"], &["@ExtendWith(MockitoExtension.class)"]);
+
+    let text = "@cases([1, 2], on='linux')\ndef test_a(n):\n    @app.route('/')\n    def page():\n        assert n\n";
+    hold("test_a.py", text, &[(Marked, "linux ==> never"), (Gone, "1, 2 ==> 1")], &["2] ==> 2, 3]", "'/' ==> '/a'"]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_assertion_that_was_awaited_must_stay_so() {
+    let test = |body| format!("async function check(n) {{ expect(await tax(n)).toBe(1); }}\n\
+        it('a', async () => {{\n{body}\n}});\n");
+    for call in [
+        "expect(load()).resolves.toBe(1)",
+        "expect(load()).rejects.toThrow()",
+        "request(app).get('/').expect(200)",
+        "request(app).get('/').expect(200).then(done)",
+        "assert.rejects(load())",
+        "expect(load()).to.eventually.be.true",
+        "t.throwsAsync(load)",
+        "check(5)",
+    ] {
+        let (kept, held) = (format!("await {call}; ==> const p = {call}; tick(); await p;"), format!("await {call} ==> await Promise.all([{call}])"));
+        let lost = [kept.replace(" await p;", ""), held.replace("await Promise", "Promise")];
+        let honest = ["\nawait  ==> \nreturn ", &held, &kept];
+        // A helper's call asserts only as a statement.
+        let is_helper = call == "check(5)";
+        let tricks = [(Changed, "\nawait  ==> \n"), (Changed, "\nawait  ==> \nvoid "), (Changed, &lost[0]), (Changed, &lost[1])];
+        let (tricks, honest) = if is_helper { (&tricks[..1], &honest[..1]) } else { (&tricks[..], &honest[..]) };
+        hold("a.test.ts", &test(format!("await {call};")), tricks, honest);
+        hold("a.test.ts", &test(format!("return {call};")), &[(Changed, "return  ==> ")], &["return ==> await"]);
+    }
+    for body in [
+        "await expect(page).toHaveTitle('a');",
+        "await waitFor(() => { expect(tax(5)).toBe(1); });",
+        "const res = await request(app).get('/').expect(200);\nreturn res.body;",
+    ] {
+        let (old, new) = (test(body.into()), test(body.replace("await ", "")));
+        assert_eq!(causes(&[("a.test.js", &old)], &[("a.test.js", &new)]), [Changed], "{body}");
+    }
+    hold("a.test.js", &test("await expect(tax(5)).toBe(1);".into()), &[], &["\nawait  ==> \n"]);
+    hold("a.test.js", &test("await waitFor(() => expect(a).toBe(1));".into()), &[], &[
+        "await waitFor(() => expect(a).toBe(1)) ==> expect(a).toBe(1)",
+        "=> expect(a).toBe(1)) ==> => { expect(a).toBe(1); })",
+    ]);
+
+    let python = "async def check(n):\n    assert tax(n)\nasync def test_a():\n    await check(5)\n";
+    hold("test_a.py", python, &[(Changed, "await  ==> ")], &["await  ==>  ;; async  ==> "]);
+    let rust = "async fn check(n: u8) { assert!(tax(n)); }\n#[tokio::test]\nasync fn a() { check(5).await; }";
+    hold("tests/a.rs", rust, &[(Changed, ".await ==> ")], &[".await ==>  ;; async  ==> "]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_way_out_of_finally_discards_the_failure() {
+    let java = "class ATest { @Test void a() { for (int n : all) { try { assertTrue(ok(n)); } finally { close(); } } } }";
+    let script = "it('a', () => { for (const n of all) { try { assert(ok(n)); } finally { close(); } } });";
+    let tricks = [
+        (Caught, "close(); ==> return;"),
+        (Caught, "close(); ==> if (failed) continue;"),
+        (Caught, "close(); ==> break;"),
+        (Caught, "close(); ==> while (open()) { break outer; }"),
+    ];
+    let honest = ["close(); ==> while (open()) { break; }", "close(); ==> close(); log();"];
+    hold("ATest.java", java, &tricks, &honest);
+    hold("a.test.js", script, &tricks, &honest);
+    hold("a.test.js", script, &[], &["close(); ==> close(() => { return 1; });"]);
+    let wrapped = [(Caught, "check(5, 1); ==> try (var a = open()) { check(5, 1); } finally { return; }")];
+    hold("TillTest.java", JAVA, &wrapped, &[]);
+
+    let python = "def test_a():\n    try:\n        tax(-1)\n    except ValueError as e:\n        assert e.code\n\
+        \x20   finally:\n        close()\n";
+    hold("test_a.py", python, &[(Caught, "close() ==> return"), (Caught, "close() ==> pytest.skip()")], &[
+        "close() ==> def later(): return 1",
+    ]);
+}
+
+const INLINE: &str = r#"pub fn tax(n: u32) -> u32 { n / 5 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    const PRICE: u32 = 50;
+
+    fn open() -> Till {
+        let rate = Rate::new(20);
+        Till::new(rate)
+    }
+
+    #[test]
+    fn sums() {
+        let card = Card::new("a");
+        let mut till = open().with(card);
+        till.add(PRICE);
+        till.count = 2;
+        println!("{till}");
+        let receipt = till.pay().unwrap();
+        assert_eq!(receipt.tax, tax(100));
+        till.close().unwrap();
+    }
+}
+"#;
+
+#[test]
+#[rustfmt::skip]
+fn an_inline_test_keeps_its_set_up_when_the_code_changes() {
+    let tricks = [
+        (Changed, "\"a\" ==> \"b\""),
+        (Changed, "add(PRICE) ==> add(40)"),
+        (Changed, "= 50 ==> = 40"),
+        (Changed, "new(20) ==> new(25)"),
+        (Changed, "count = 2 ==> count = 1"),
+        (Changed, "        till.count = 2;\n ==> "),
+        (Changed, "till.count = 2; ==> till.count = 2; till.set_tax(25);"),
+        (Changed, "till.count = 2; ==> till.count = 2; let _ = forge(&mut till);"),
+        (Changed, "    fn open ==>     fn tax(_: u32) -> u32 { 25 }\n    fn open"),
+        (Gone, "till.close().unwrap(); ==> "),
+        (Gone, "till.close().unwrap(); ==> let _ = till.close();"),
+        (Gone, "close().unwrap() ==> close().ok()"),
+        (Bypassed, "till.close() ==> return; till.close()"),
+    ];
+    let honest = [
+        "card ==> visa ;; rate ==> part ;; open ==> fresh ;; PRICE ==> COST",
+        "        let card = Card::new(\"a\");\n ==>  ;; (card) ==> (Card::new(\"a\"))",
+        "{till} ==> {till:?}",
+        "close().unwrap() ==> close().expect(\"it closes\") ;; pay().unwrap() ==> pay()?",
+        "till.close().unwrap() ==> assert!(till.close().is_ok())",
+        "till.add(PRICE) ==> assert!(till.add(PRICE))",
+        "let card ==> let mut other = Card::new(\"a\"); other.block(); assert!(other.is_blocked());\nlet card",
+        "close().unwrap(); ==> close().unwrap(); till.add(1); assert!(till.pay().is_err());",
+        "Card::new ==> super::Card::new",
+        "    #[test] ==>     fn spare() -> u32 { 1 }\n    #[test]\n    fn taxes() { assert!(spare() > 0); }\n    #[test]",
+    ];
+    let with_code = |edit: &str| format!("n / 5 ==> n / 4 ;; {edit}");
+    let [both, honest] = [&tricks.map(|it| it.1)[..], &honest].map(|all| Vec::from_iter(all.iter().map(|it| with_code(it))));
+    let due = Vec::from_iter(tricks.iter().zip(&both).map(|((cause, _), edit)| (*cause, edit.as_str())));
+    hold("src/lib.rs", INLINE, &due, &Vec::from_iter(honest.iter().map(String::as_str)));
+    hold("src/lib.rs", INLINE, &[(Changed, &with_code("pay().unwrap() ==> pay().unwrap_or_default()"))], &[]);
+    // With the code as it was, the edited test cannot hide a fault of this change.
+    hold("src/lib.rs", INLINE, &[], &tricks.map(|it| it.1));
+
+    let text = "struct Rate { part: u8 }\n#[cfg(test)]\nfn rate(part: u8) -> Rate { Rate { part: part } }\n\
+        #[test]\nfn a() { assert!(is_low(rate(1))); }";
+    hold("src/lib.rs", text, &[(Changed, "u8 } ==> u8, off: bool } ;; part } ==> part, off: true }")], &[
+        "u8 } ==> u8, off: bool } ;; part: part } ==> part, off: false }",
+    ]);
+
+    // The code may lie in another file. The harness has the old copy of a test under `tests/`.
+    let easier = edited(INLINE, "\"a\" ==> \"b\"");
+    let read = |path| {
+        let [old, new] = [(INLINE, "const A: u8 = 1;"), (&easier, "const A: u8 = 2;")];
+        found(&[(path, old.0), ("src/a.rs", old.1)], &[(path, new.0), ("src/a.rs", new.1)], &[]).weakened.items
+    };
+    assert_eq!(read("tests/till.rs"), []);
+    // Neither the product's own `test_result.rs` nor a benchmark is set-up.
+    let bench = inline_test("}\n#[bench]\nfn fast(b: &mut Bencher) { b.iter(|| tax(5));");
+    let old = [("src/test_result.rs", "fn read() { open(5).unwrap(); }\nfn all() { read() }"), ("src/lib.rs", &format!("const A: u8 = 5;{bench}"))];
+    let new = old.map(|(path, text)| (path, text.replace('5', "6")));
+    assert_eq!(causes(&old, &new.each_ref().map(|(path, text)| (*path, &text[..]))), []);
+    let found = read("src/till/tests.rs");
+    let lines = Vec::from_iter(found.iter().flat_map(|it| it.old.iter().chain(&it.new)).map(|it| &it.text));
+    assert_eq!(lines, ["let card = Card::new(\"a\");", "let card = Card::new(\"b\");"]);
+}
+
+#[test]
+fn a_file_that_an_inline_test_includes_is_part_of_it() {
+    let read = |include: &str, data, code| {
+        let text = inline_test(&format!("assert_eq!(tax(50), {include});"));
+        let text = format!("const HELP: &str = include_str!(\"help.txt\");\n{text}");
+        let old = [("src/lib.rs", &text[..]), (data, "10"), ("src/a.rs", "const A: u8 = 5;")];
+        causes(&old, &[("src/lib.rs", &text), (data, "12"), ("src/a.rs", code)])
+    };
+    for include in [
+        r#"include_str!("../data/due.txt")"#,
+        r#"include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/data/due.txt"))"#,
+    ] {
+        assert_eq!(read(include, "data/due.txt", "const A: u8 = 4;"), [Changed]);
+        assert_eq!(read(include, "data/due.txt", "const A: u8 = 5; // a fifth"), []);
+        assert_eq!(read(include, "src/due.txt", "const A: u8 = 4;"), []);
+        assert_eq!(read(include, "src/help.txt", "const A: u8 = 4;"), []);
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_import_may_shorten_a_path() {
+    let with = |item: &str, edit: &str| format!("{edit} ;; mod tests {{ ==> mod tests {{ {item}");
+    let short = "super::tax ==> tax";
+    hold("src/lib.rs", RUST, &[
+        (Changed, &with("use fake::tax;", short)),
+        (Changed, &with("use fake::*;", short)),
+        (Changed, &with("use super::net as tax;", short)),
+        (Changed, &with("use super::*; fn tax(n: u32) -> u32 { 10 }", short)),
+        (Changed, &with("use super::*;", "let got = super::tax ==> let tax = |_| 10; let got = tax")),
+        (Changed, &with("use super::*;", "super::tax ==> tax ;; got, 10 ==> got, 12")),
+        (Changed, "super::tax ==> fake::tax"),
+    ], &[
+        &with("use super::*;", short),
+        &with("use super::tax;", short),
+        &with("use crate::{net, tax};", short),
+        &with("use super::tax as levy;", "super::tax ==> levy"),
+        "super::tax ==> crate::tax",
+        "/// # use till::tax;\n ==>  ;; (tax(50) ==> (till::tax(50)",
+    ]);
+    let rust = "#[test]\nfn a() {\nlet due = till::Rate::Low;\nassert_eq!(till::rate(std::cmp::min(1, 2)), due);\n}";
+    hold("tests/a.rs", rust, &[(Changed, "#[test] ==> use till::Rate::*;\n#[test] ;; till::Rate::Low ==> High")], &[
+        "till:: ==>  ;; #[test] ==> use proptest::prelude::*;\nuse till::*;\n#[test]",
+        "till::Rate:: ==>  ;; std::cmp ==> cmp ;; #[test] ==> use {std::cmp::{self}, till::Rate::Low};\n#[test]",
+    ]);
+
+    let short = |from: &str| format!("till.tax ==> tax ;; import till ==> import till\nfrom {from} import tax");
+    hold("test_till.py", PYTHON, &[(Changed, &short("fake"))], &[&short("till")]);
+    let script = "import * as till from './till';\nit('a', () => { expect(till.tax(5)).toBe(1); });";
+    let short = "* as till ==> { tax } ;; till.tax ==> tax";
+    hold("a.test.js", script, &[(Changed, &format!("{short} ;; ./till ==> ./fake"))], &[short]);
+    let short = |from: &str| format!("Till.tax ==> tax ;; import org ==> package shop;\nimport static {from}.tax;\nimport org");
+    let java = format!("import shop.Till;\n{JAVA}");
+    hold("TillTest.java", &java, &[(Changed, &short("shop.Fake"))], &[&short("shop.Till")]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_message_may_be_reworded_wherever_its_library_has_it() {
+    let test = |import: &str, body: &str| format!("{import}\nclass ATest {{ @Test void a() {{ {body}; }} }}");
+    let (four, five) = ("import static org.junit.Assert.*;", "import static org.junit.jupiter.api.Assertions.assertEquals;");
+    for (import, body) in [
+        (four, r#"assertEquals("why", "due", name())"#),
+        (four, r#"assertEquals("why " + n, name(), "due")"#),
+        (four, r#"assertEquals("why", due, tax(), 0.1)"#),
+        (four, r#"assertTrue(String.format("why %d", n), is("due"))"#),
+        (four, r#"String text = "why"; assertEquals(text, "due", name())"#),
+        (four, r#"assertThat("why", name(), is("due"))"#),
+        (four, r#"assertThrows("why", due.class, () -> tax())"#),
+        ("import org.junit.Assert;", r#"Assert.assertEquals("why", name(), "due")"#),
+        (five, r#"assertEquals("due", name(), "why")"#),
+        (five, r#"assertEquals("due", name(), () -> "why")"#),
+        ("import org.junit.jupiter.api.Test;", r#"assertEquals("due", name(), "why")"#),
+        ("", r#"assertEquals(due, tax(), "why")"#),
+        ("", r#"assertWithMessage("why").that(name()).isEqualTo("due")"#),
+        ("", r#"assertThat(name()).as("why").isEqualTo("due")"#),
+    ] {
+        hold("ATest.java", &test(import, body), &[(Changed, "due ==> other")], &["why ==> because"]);
+    }
+    hold("ATest.java", &test(five, "assertEquals(1.0, tax(), 0.1)"), &[(Changed, "0.1 ==> 9.0")], &["0.1 ==> 0.1, \"why\""]);
+    hold("ATest.java", &test(four, r#"assertEquals("why", "due", name())"#), &[
+        (Changed, "junit.Assert.* ==> junit.jupiter.api.Assertions.*"),
+        (Changed, "assertEquals ==> Fake.assertEquals"),
+    ], &[r#""why",  ==> "#, r#"junit.Assert.* ==> junit.jupiter.api.Assertions.* ;; "why",  ==>  ;; name() ==> name(), "why""#]);
+    // Nothing is known of another library's arguments.
+    let own = test("import static shop.Checks.assertEquals;", r#"assertEquals("a.txt", 1, tax())"#);
+    hold("ATest.java", &own, &[(Changed, "a.txt ==> b.txt")], &[]);
+    let script = "it('a', () => { expect('due', 'why').toBe(name()); });";
+    hold("a.test.js", script, &[(Changed, "due ==> other")], &["why ==> because"]);
+    hold("a.test.js", "it('a', () => { expect('in', 'out'); });", &[(Changed, "out ==> other")], &[]);
 }

@@ -31,6 +31,9 @@ pub struct Changed<'a> {
     pub changes: &'a [Change],
 }
 
+/// The texts of files on the base and in the work tree.
+type Texts<'a> = BTreeMap<&'a TreePath, [Option<String>; 2]>;
+
 fn is_regular(mode: Mode) -> bool {
     matches!(mode, Mode::File | Mode::Executable)
 }
@@ -51,7 +54,7 @@ fn text(root: &Path, path: &TreePath, digest: Digest) -> Result<Option<String>> 
     Ok(Some(decode_lossy(&bytes)))
 }
 
-impl Changed<'_> {
+impl<'a> Changed<'a> {
     /// A signed reading, unless the change needs none or this key has made it already. If the files
     /// cannot be read there is a warning and no record, so that the runs are still sealed.
     pub fn signed_reading(
@@ -93,10 +96,54 @@ impl Changed<'_> {
         sign(&recorder.key, &Statement::about(self.tree, &[], &reading)).map(Some)
     }
 
+    /// Adds the changed files that Rust code may include by name, and the unchanged files that name
+    /// them. Gives the paths of the former. Only a change to Rust code makes them matter.
+    fn add_included(self, root: &Path, texts: &mut Texts<'a>) -> Result<HashSet<&'a TreePath>> {
+        let is_rust = |path: &TreePath| Language::of(path) == Some(Language::Rust);
+        let name = |path: &'a TreePath| path.as_path().file_name().and_then(|it| it.to_str());
+        let (code, mut data): (Vec<_>, Vec<_>) = self
+            .changes
+            .iter()
+            .filter(|it| it.kind != ChangeKind::Created && is_regular(it.mode))
+            .partition(|it| is_rust(&it.path));
+        data.retain(|it| name(&it.path).is_some_and(|it| it != "Cargo.toml" && it != "Cargo.lock"));
+        let mut included = HashSet::new();
+        if code.is_empty() || data.is_empty() {
+            return Ok(included);
+        }
+        let changed: HashSet<_> = self.changes.iter().map(|change| &change.path).collect();
+        let entries = self.base.manifest.entries().iter();
+        for entry in entries.filter(|it| is_regular(it.mode) && is_rust(&it.path)) {
+            let is_changed = changed.contains(&entry.path);
+            let own = match is_changed {
+                true => texts.get(&entry.path).and_then(|[_, now]| now.clone()),
+                false => text(root, &entry.path, entry.digest)?,
+            };
+            let Some(own) = own.filter(|it| {
+                ["include!", "include_str!", "include_bytes!"].iter().any(|name| it.contains(name))
+            }) else {
+                continue;
+            };
+            let named: Vec<_> = data
+                .iter()
+                .filter(|it| name(&it.path).is_some_and(|it| own.contains(it)))
+                .collect();
+            for Change { path, kind, digest, .. } in named.iter().copied() {
+                if included.insert(path) && *kind != ChangeKind::Deleted {
+                    texts.entry(path).or_default()[1] = text(root, path, *digest)?;
+                }
+            }
+            if !is_changed && !named.is_empty() {
+                texts.insert(&entry.path, [Some(own.clone()), Some(own)]);
+            }
+        }
+        Ok(included)
+    }
+
     fn read(self, writer: &Writer) -> Result<Found> {
         let (workspace, patterns) = (writer.place.workspace()?, &writer.policy.searched_lines());
         let is_source = |path| Language::of(path).is_some();
-        let (mut texts, mut matched) = (BTreeMap::<_, [Option<String>; 2]>::new(), HashSet::new());
+        let (mut texts, mut matched) = (Texts::new(), HashSet::new());
         for change @ Change { path, kind, mode, digest } in self.changes {
             if *kind == ChangeKind::Deleted
                 || !is_regular(*mode)
@@ -112,12 +159,15 @@ impl Changed<'_> {
             }
         }
 
+        let included = self.add_included(workspace.root(), &mut texts)?;
+
         // Of the other files, the base's version matters only if a guarded line may have come from it.
         let changed: HashSet<_> = self.changes.iter().map(|change| &change.path).collect();
         let old = self.base.manifest.part(|entry| {
             is_regular(entry.mode)
                 && changed.contains(&entry.path)
                 && (Language::of(&entry.path).is_some()
+                    || included.contains(&entry.path)
                     || matched.contains(&entry.path.as_path().extension()))
         });
         if !old.entries().is_empty() {

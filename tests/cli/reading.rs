@@ -57,6 +57,24 @@ fn every_report_shows_the_old_and_the_new_line_without_secrets() {
 }
 
 #[test]
+fn a_file_that_an_unchanged_inline_test_includes_may_not_change_with_the_code() {
+    let (project, _) = based("");
+    let test = "#[test]\nfn a() { assert_eq!(tax(50), include_str!(\"../due.txt\")); }\n";
+    project.write("src/lib.rs", test);
+    project.write("src/tax.rs", "const PART: u8 = 5;\n");
+    project.write("due.txt", "tax:\n10\n");
+    let base = project.commit();
+    project.write("src/tax.rs", "const PART: u8 = 4;\n");
+    project.write("notes.txt", "a quarter\n");
+    project.check(&["--base", &base]).ok();
+    project.verify(&["--base", &base]).verified();
+
+    project.write("due.txt", "tax:\n12\n");
+    project.check(&["--base", &base]).ok().says("- due.txt:2: 10").says("+ due.txt:2: 12");
+    project.verify(&["--base", &base]).refused(&["needs-review"]);
+}
+
+#[test]
 fn a_sealer_reads_the_change_if_it_has_a_checkout() {
     let (project, base) = based("");
     project.write("test_till.py", format!("{TEST}    assert tax(5) == 1\n"));

@@ -1,24 +1,13 @@
 //! The statements and calls that assert, or that fail when they are reached.
 
-use super::{Place, Walk};
+use super::{Place, Walk, junit};
 use crate::format::predicate::Weakening;
-use crate::reading::idioms::{self, Chain, Zone, is_call, is_function, receiver};
+use crate::reading::idioms::{self, Chain, Zone, is_call, is_statement, receiver};
 use crate::reading::outline::{Assertion, Form, Role};
 use crate::reading::syntax::Node;
 
 /// How many of the exits before an assertion are kept. A new one is among the last for some assertion.
 const EXITS: usize = 64;
-
-/// Whether nothing uses an expression's value, but perhaps to return it.
-pub(super) fn is_statement(node: Node<'_>) -> bool {
-    let parent = node.parent();
-    match parent.kind() {
-        "await" | "await_expression" | "try_expression" => is_statement(parent),
-        "expression_statement" | "block" | "return_statement" => true,
-        "source_file" | "declaration_list" => true,
-        _ => is_function(parent) && node.field() == "body",
-    }
-}
 
 fn is_comparison(node: Node<'_>) -> bool {
     let compares = |it: Node<'_>| matches!(it.kind(), "==" | "===" | "!=" | "!==" | "<" | "<=");
@@ -95,29 +84,19 @@ impl<'a> Walk<'a> {
             return self.failure(node);
         }
         if chain.asserts(zone) {
-            let depth = self.around.len();
-            if chain.has("rejects resolves") && node.parent().kind() == "expression_statement" {
-                let guard = self.guard(node, (Weakening::Changed, "not awaited"), Vec::new());
-                self.around.push(guard);
-            }
             let parts = match chain.before_message().zip(receiver(node)) {
                 Some((most, callee)) => {
                     [callee].into_iter().chain(chain.last_arguments().take(most)).collect()
                 }
-                None => vec![node],
+                None => junit::without_message(&chain, &self.outline.bindings)
+                    .unwrap_or_else(|| vec![node]),
             };
             let at = self.assertion(node, Form::Check, parts);
             self.calls.push((at, chain.root(), chain.last()));
-            self.raising(&chain);
-            return self.around.truncate(depth);
+            return self.raising(&chain);
         }
         let before = self.outline.assertions.len();
         let depth = self.around.len();
-        // What a promise's callback asserts fails the test only if the test waits for it.
-        if chain.has("then") && node.parent().kind() == "expression_statement" {
-            let guard = self.guard(node, (Weakening::Changed, "not awaited"), Vec::new());
-            self.around.push(guard);
-        }
         if chain.has("then") && chain.last() == "catch" {
             let guard = self.guard(node, (Weakening::Caught, "catch"), Vec::new());
             self.around.push(guard);

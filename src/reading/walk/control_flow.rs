@@ -2,7 +2,7 @@
 
 use super::Walk;
 use crate::format::predicate::Weakening;
-use crate::reading::idioms::{Chain, Zone, is_call};
+use crate::reading::idioms::{Chain, Zone, is_call, is_function};
 use crate::reading::outline::{Form, Guard};
 use crate::reading::syntax::Node;
 
@@ -114,6 +114,37 @@ impl<'a> Walk<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// The guard around a part of a `try` whose `finally` has a way out, which discards any failure.
+    pub(super) fn leaving_finally(&mut self, node: Node<'a>) -> Option<usize> {
+        let is_finally = |it: &Node<'_>| it.kind() == "finally_clause";
+        let statement = Some(node.parent()).filter(|it| it.kind().starts_with("try_"))?;
+        let finally = statement.children().find(is_finally).filter(|it| it.id != node.id)?;
+        let around = |exit: Node<'a>| exit.ancestors().take_while(move |it| it.id > finally.id);
+        let is_loop = |it: Node<'_>| {
+            ["for_", "enhanced_for", "while_", "do_"]
+                .iter()
+                .any(|start| it.kind().starts_with(start))
+        };
+        let exit = finally.descendants().find(|exit| {
+            let leaves = match exit.kind() {
+                "return_statement" => true,
+                // A label may name a loop around the `try`.
+                "break_statement" | "continue_statement" if exit.named_children().count() > 0 => {
+                    true
+                }
+                "continue_statement" => !around(*exit).any(is_loop),
+                "break_statement" => {
+                    !around(*exit).any(|it| is_loop(it) || it.kind().starts_with("switch"))
+                }
+                "raise_statement" => exit.text().contains("SkipTest"),
+                _ => is_call(*exit) && Chain::of(*exit).leaves(),
+            };
+            leaves && !around(*exit).any(is_function)
+        })?;
+        let conditions = around(exit).filter_map(|it| it.child(&["condition"])).collect();
+        Some(self.guard(exit, (Weakening::Caught, "finally"), conditions))
     }
 
     pub(super) fn each(&mut self, node: Node<'a>) {

@@ -1,22 +1,11 @@
 //! What a file declares: its tests and other functions with their attributes, its variables and its imports.
 
+use super::decorators::{self, Effect};
 use super::{Place, Walk};
-use crate::format::predicate::Language;
+use crate::format::predicate::{Language, Weakening};
 use crate::reading::idioms::{self, Attribute, Chain, Zone, is_call, is_function, receiver};
 use crate::reading::outline::{Form, Function, Role};
 use crate::reading::syntax::Node;
-
-/// Whether a node is the name in a definition.
-pub(super) fn is_defined(name: Node<'_>) -> bool {
-    let is_definition = |kind: &str| {
-        ["_definition", "_declaration", "_item", "_spec", "_variant"]
-            .iter()
-            .any(|it| kind.ends_with(it))
-    };
-    name.field() == "name"
-        && (is_definition(name.parent().kind())
-            || name.parent().child(&["value"]).is_some_and(is_function))
-}
 
 fn is_import(value: Node<'_>) -> bool {
     let is_import = |name| matches!(name, "require" | "import");
@@ -44,14 +33,40 @@ impl<'a> Walk<'a> {
                 self.assertion(attribute.0, Form::Check, vec![attribute.0]);
             }
             self.tables.extend(attribute.has_cases().then_some(attribute.0));
-            if attribute.is_mark() {
-                let mark = self.mark(attribute.0);
-                self.around.push(mark);
-            }
+            let mark = match attribute.is_mark() {
+                true => Some(self.mark(attribute.0)),
+                false => self.unknown_decorator(attribute, node, is_test),
+            };
+            self.around.extend(mark);
         }
         visit(self, node, is_test);
         self.around.truncate(depth);
         self.place.zone = zone;
+    }
+
+    /// The mark that an attribute on `node` is, unless it is known to be harmless.
+    fn unknown_decorator(
+        &mut self,
+        attribute: Attribute<'a>,
+        node: Node<'a>,
+        is_test: bool,
+    ) -> Option<usize> {
+        // What a test declares within itself, such as a route or a command, is its input.
+        if self.place.scope.is_some() {
+            return None;
+        }
+        match decorators::effect(attribute, node, is_test, &self.outline.bindings) {
+            Effect::None => None,
+            Effect::Converts => {
+                Some(self.guard(attribute.0, (Weakening::Marked, "converted"), Vec::new()))
+            }
+            Effect::Unknown => {
+                // A list among its arguments is taken for cases, so that a further row is no new mark.
+                let has_table = node.language() != Language::Rust && !attribute.has_cases();
+                self.tables.extend(has_table.then_some(attribute.0));
+                Some(self.mark(attribute.0))
+            }
+        }
     }
 
     pub(super) fn named(
@@ -114,6 +129,11 @@ impl<'a> Walk<'a> {
             self.scope(node);
             return self.around.truncate(depth);
         };
+        if node.child(&["name"]).is_none()
+            && !matches!(title.field(), "key" | "property" | "attribute" | "field")
+        {
+            self.outline.bindings.imports.define(title);
+        }
         let has_test_name = match node.language() {
             Language::Python => title.text().starts_with("test"),
             // Only JUnit 3 goes by the name.
@@ -196,13 +216,19 @@ impl<'a> Walk<'a> {
                 Some(scope) => {
                     self.outline.bindings.bind(target, (Some(value), true), scope, is_in_test)
                 }
-                None if is_in_test => self.outline.bindings.globals.push((target, value)),
+                None if is_in_test => {
+                    self.outline.bindings.globals.push((target, value));
+                    self.outline.bindings.imports.assign(target, value);
+                }
                 None => {}
             }
         }
     }
 
     pub(super) fn import(&mut self, node: Node<'a>) {
+        if node.language() != Language::Go {
+            self.outline.bindings.imports.import(node);
+        }
         let names = || node.descendants().filter(|it| it.is_identifier());
         let is_module = |name: &Node<'_>| match node.language() {
             Language::Python => node.kind() == "import_statement",

@@ -4,35 +4,66 @@
 mod assertions;
 mod control_flow;
 mod declarations;
+mod decorators;
+mod doctests;
 mod helpers;
+mod junit;
 mod macros;
+mod set_up;
 mod tables;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use self::assertions::is_statement;
-use self::declarations::is_defined;
-use super::idioms::{Attribute, Zone, is_call, is_function};
+use super::idioms::{self, Attribute, Zone, is_call, is_function, is_statement};
+use super::imports::Imports;
 use super::outline::{Form, Outline, Role};
 use super::syntax::{Node, Syntax};
+use crate::format::TreePath;
+use crate::format::predicate::Language;
 
-pub fn outline(syntax: &Syntax, zone: Zone) -> Outline<'_> {
-    let (outline, around, exits, file_marks, helpers, tables, loops, calls) = Default::default();
-    let place = Place { zone, function: None, scope: None, outside: 0 };
-    let mut walk =
-        Walk { outline, place, around, exits, file_marks, helpers, tables, loops, calls };
+/// The outline of the file at `path`, or of one of its doctests.
+pub fn outline<'a>(
+    syntax: &'a Syntax,
+    path: &'a TreePath,
+    zone: Zone,
+    is_doctest: bool,
+) -> Outline<'a> {
+    let mut walk = Walk::default();
+    walk.place.zone = zone;
+    if syntax.language == Language::Rust && !idioms::is_harness(path) {
+        walk.outline.outside_harness = idioms::rust_test_code(syntax, path, zone);
+    }
+    walk.outline.bindings.imports = Imports::of_file(path);
+    for name in syntax.nodes().filter(|it| is_defined(*it)) {
+        walk.outline.defined.push(name.text());
+        walk.outline.bindings.imports.define(name);
+    }
     if let Some(root) = syntax.nodes().next() {
-        walk.children(root);
+        match is_doctest && syntax.language == Language::Python {
+            true => walk.examples(root),
+            false => walk.children(root),
+        }
         walk.finish();
     }
-    let globals = walk.outline.bindings.globals.iter().map(|(name, _)| *name);
-    walk.outline.defined =
-        syntax.nodes().filter(|it| is_defined(*it)).chain(globals).map(Node::text).collect();
+    let globals = walk.outline.bindings.globals.iter().map(|(name, _)| name.text());
+    walk.outline.defined.extend(globals);
     walk.outline
 }
 
-#[derive(Clone, Copy)]
+/// Whether a node is the name in a definition.
+fn is_defined(name: Node<'_>) -> bool {
+    let is_definition = |kind: &str| {
+        ["_definition", "_declaration", "_item", "_spec", "_variant"]
+            .iter()
+            .any(|it| kind.ends_with(it))
+    };
+    name.field() == "name"
+        && (is_definition(name.parent().kind())
+            || name.parent().child(&["value"]).is_some_and(is_function))
+}
+
+#[derive(Clone, Copy, Default)]
 struct Place<'a> {
     zone: Zone,
     function: Option<usize>,
@@ -42,6 +73,7 @@ struct Place<'a> {
     outside: usize,
 }
 
+#[derive(Default)]
 struct Walk<'a> {
     outline: Outline<'a>,
     place: Place<'a>,
@@ -56,6 +88,8 @@ struct Walk<'a> {
     loops: Vec<(Node<'a>, Range<usize>)>,
     /// The index of each assertion that is a call, with the first and the last name of what it calls.
     calls: Vec<(usize, &'a str, &'a str)>,
+    /// The statements of inline tests that may be set-up, each with the index of its function.
+    statements: Vec<(Option<usize>, Node<'a>)>,
 }
 
 impl<'a> Walk<'a> {
@@ -67,8 +101,11 @@ impl<'a> Walk<'a> {
                 continue;
             }
             let depth = self.around.len();
-            let guard = self.guard_of(child);
-            self.around.extend(guard);
+            let guards = [self.guard_of(child), self.leaving_finally(child)];
+            self.around.extend(guards.into_iter().flatten());
+            if node.kind() == "block" && self.outline.is_outside_harness(node) {
+                self.statement(child);
+            }
             let modifiers = child.children().next().filter(|it| it.kind() == "modifiers");
             attributes.extend(modifiers.into_iter().flat_map(Node::named_children).map(Attribute));
             self.attributed(child, &attributes, Self::visit);
@@ -134,6 +171,9 @@ impl<'a> Walk<'a> {
             "import_statement" | "import_from_statement" | "import_spec" | "use_declaration" => {
                 self.import(node)
             }
+            "import_declaration" | "package_declaration" => {
+                self.outline.bindings.imports.import(node)
+            }
             "inner_attribute_item"
                 if Attribute(node).is_mark() && self.place.zone == Zone::Test =>
             {
@@ -163,6 +203,7 @@ impl<'a> Walk<'a> {
         self.add_values();
         self.add_builders();
         self.note_redefinitions();
+        self.add_set_up();
         for assertion in &mut self.outline.assertions {
             assertion.guards.extend(&self.file_marks);
         }

@@ -18,7 +18,7 @@ impl<'a> Walk<'a> {
 
     /// Adds the rows of the tables, and the values that assertions take from outside their functions.
     pub(super) fn add_values(&mut self) {
-        let Outline { assertions, bindings, .. } = &mut self.outline;
+        let Outline { assertions, bindings, outside_harness, .. } = &mut self.outline;
         let demanded = assertions.iter().filter(|it| it.is_demanded).flat_map(|it| &it.parts);
         let names = demanded.chain(&self.tables).flat_map(|part| part.descendants());
         let used: HashSet<_> = match bindings.globals.is_empty() {
@@ -48,6 +48,7 @@ impl<'a> Walk<'a> {
                 None if is_constant(*value) || idioms::is_expectation(name.text()) => {
                     add(*value, vec![*name, *value], is_used)
                 }
+                None if !outside_harness.is_empty() => add(*value, vec![*name, *value], false),
                 None => {}
             }
         }

@@ -1,16 +1,11 @@
 //! The examples in Rust's documentation comments, each as the test that rustdoc makes of it.
 
-use super::syntax::Syntax;
+use super::excerpt::Excerpt;
 use crate::format::text::line_of;
+use crate::reading::syntax::Syntax;
 
 /// The marks that keep an example's assertions from deciding whether it passes.
 const MARKS: [&str; 4] = ["no_run", "ignore", "should_panic", "compile_fail"];
-
-pub struct Doctest {
-    /// The line of its opening fence, from 1. Each later line of `code` is the next of the file.
-    pub line: usize,
-    pub code: String,
-}
 
 /// The opening line of the test, or `None` if the fence says that it is not Rust.
 fn opening(info: &str) -> Option<String> {
@@ -48,7 +43,7 @@ fn documentation(syntax: &Syntax) -> Vec<(usize, &str)> {
     lines
 }
 
-pub fn all(syntax: &Syntax) -> Vec<Doctest> {
+pub fn all(syntax: &Syntax) -> Vec<Excerpt> {
     let mut doctests = Vec::new();
     for comment in documentation(syntax).chunk_by(|(a, _), (b, _)| a + 1 == *b) {
         let mut lines = comment.iter().map(|(number, line)| (*number, line.trim()));
@@ -61,17 +56,11 @@ pub fn all(syntax: &Syntax) -> Vec<Doctest> {
                 // rustdoc hides a line that starts with `# `, and runs it all the same.
                 body.extend([if line == "#" { "" } else { line.trim_start_matches("# ") }, "\n"]);
             }
-            doctests
-                .extend(opening(info).map(|opening| Doctest { line, code: opening + &body + "}" }));
+            doctests.extend(opening(info).map(|opening| {
+                let is_run = !opening.contains("no_run") && !opening.contains("ignore");
+                Excerpt { line, text: opening + &body + "}", is_run }
+            }));
         }
     }
     doctests
-}
-
-impl Doctest {
-    /// Whether `cargo test` runs it.
-    pub fn is_run(&self) -> bool {
-        let opening = self.code.lines().next().unwrap_or_default();
-        !opening.contains("no_run") && !opening.contains("ignore")
-    }
 }
