@@ -232,8 +232,8 @@ fn judging(rule: &str, output: String) -> Measured {
 }
 
 fn large_json() {
-    let output = |objects| format!("[{}{{}}]", r#"{"a":1},"#.repeat(objects));
-    let measure = |objects| judging("expect = ['jsonpath $[0].a == 1']", output(objects));
+    let output = |objects| format!("[{}{{\"a\":1}}]", r#"{"a":1},"#.repeat(objects));
+    let measure = |objects| judging("expect = ['jsonpath $[*].a == 1']", output(objects));
     row("`jsonpath` on 800,000 objects", "80,000", [80_000, 800_000].map(measure));
 }
 

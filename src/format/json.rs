@@ -42,7 +42,7 @@ pub(super) fn parse_bounded<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T
 }
 
 /// Parses a part of what has passed [`parse`].
-pub(super) fn parse_part<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+pub fn parse_part<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     deserialize(StrRead::new(text), PhantomData).map_err(|e| Error::new(e.to_string()))
 }
 

@@ -5,11 +5,13 @@ use std::str::FromStr;
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
-use serde_json_path::JsonPath;
+use serde_json::value::RawValue;
+
+use super::json_path::{COMPARISONS, Found, Path};
 
 use crate::error::{Error, Result};
-use crate::format::named_enum;
 use crate::format::text::clip;
+use crate::format::{json, named_enum};
 
 named_enum! {
     /// An output stream.
@@ -32,44 +34,57 @@ pub enum Expectation {
 /// An RFC 9535 path, and how what it selects must compare with a value, if at all.
 #[derive(Clone, Debug)]
 pub struct JsonTest {
-    source: String,
-    path: JsonPath,
+    path: Path,
     value: Option<(&'static str, String)>,
 }
 
 impl JsonTest {
     /// Where a path selects several values, each must compare as expected.
     pub fn holds(&self, document: &Value) -> bool {
-        let found = self.path.query(document);
-        let Some((operator, text)) = &self.value else { return !found.is_empty() };
-        let parsed: Option<Value> = serde_json::from_str(text).ok();
-        let equal = |node: &Value| match (node, &parsed) {
-            (Value::String(string), _) if string == text => true,
-            (Value::Number(a), Some(Value::Number(b))) if a.is_f64() || b.is_f64() => {
-                a.as_f64() == b.as_f64()
+        let (found, compares) = (self.path.query(document), self.comparison());
+        !found.is_empty() && found.into_iter().all(compares)
+    }
+
+    /// The same, for a document that has been checked but not parsed, since it may be large.
+    pub fn holds_in_text(&self, document: &RawValue) -> Result<bool> {
+        let (mut held, compares) = (None, self.comparison());
+        self.path.visit(document, &mut |found| {
+            *held.get_or_insert(true) &= match found {
+                Found::Parsed(value) => compares(value),
+                Found::Text(_) if self.value.is_none() => true,
+                Found::Text(text) => json::parse_part(text.get()).is_ok_and(|it| compares(&it)),
             }
-            _ => parsed.as_ref() == Some(node),
-        };
-        let compares = |node: &Value| {
+        })?;
+        Ok(held == Some(true))
+    }
+
+    fn comparison(&self) -> impl Fn(&Value) -> bool {
+        let parsed: Option<Value> =
+            self.value.as_ref().and_then(|(_, text)| serde_json::from_str(text).ok());
+        move |node| {
+            let Some((operator, text)) = &self.value else { return true };
+            let is_equal = match (node, &parsed) {
+                (Value::String(string), _) if string == text => true,
+                (Value::Number(a), Some(Value::Number(b))) if a.is_f64() || b.is_f64() => {
+                    a.as_f64() == b.as_f64()
+                }
+                _ => parsed.as_ref() == Some(node),
+            };
             let numbers = node.as_f64().zip(parsed.as_ref().and_then(Value::as_f64));
             match *operator {
-                "==" => equal(node),
-                "!=" => !equal(node),
+                "==" => is_equal,
+                "!=" => !is_equal,
                 "<=" => numbers.is_some_and(|(found, bound)| found <= bound),
                 ">=" => numbers.is_some_and(|(found, bound)| found >= bound),
                 "<" => numbers.is_some_and(|(found, bound)| found < bound),
                 _ => numbers.is_some_and(|(found, bound)| found > bound),
             }
-        };
-        !found.is_empty() && found.iter().all(|node| compares(node))
+        }
     }
 
     fn parse(text: &str) -> Result<Self> {
         let test = |source: &str, value: Option<(&'static str, &str)>| {
-            let source = unquote(source.trim());
-            check_cost(source)?;
-            let path = JsonPath::parse(source)
-                .map_err(|e| Error::new(format!("the JSON path is invalid: {e}")))?;
+            let path = Path::parse(unquote(source.trim()))?;
             let value = value.map(|(operator, value)| (operator, unquote(value.trim()).to_owned()));
             if let Some((operator, bound)) =
                 value.as_ref().filter(|(operator, _)| operator.starts_with(['<', '>']))
@@ -78,7 +93,7 @@ impl JsonTest {
                     |_| Error::new(format!("`{operator}` must be followed by a number"));
                 serde_json::from_str::<f64>(bound).map_err(not_number)?;
             }
-            Ok(Self { source: source.into(), path, value })
+            Ok(Self { path, value })
         };
         // A filter in the path may hold an operator too: the separator is the first that ends a
         // valid path.
@@ -102,29 +117,6 @@ impl JsonTest {
                 "a JSON path must be followed by `exists`, or a comparison such as `== VALUE`",
             )),
         }
-    }
-}
-
-/// The most `==` in a path, with the one that ends it. Each costs a parse.
-const COMPARISONS: usize = 16;
-
-/// Parsing a path recurses on its brackets, and takes twice as long for each nested filter. Each
-/// `..` multiplies what it selects by the depth of a document that anyone may have written.
-fn check_cost(path: &str) -> Result<()> {
-    let bare: String = path.split_whitespace().collect();
-    let count = |mark: &str| bare.matches(mark).count();
-    let limits = [
-        (path.len(), 4096, "bytes"),
-        (count("[") + count("("), 16, "brackets"),
-        (count("[?") + count(",?"), 6, "filters"),
-        (count("=="), COMPARISONS - 1, "comparisons"),
-        (count(".."), 2, "`..` segments"),
-    ];
-    match limits.into_iter().find(|(amount, max, _)| amount > max) {
-        Some((_, max, what)) => {
-            Err(Error::new(format!("over the limit of {max} {what} in a JSON path")))
-        }
-        None => Ok(()),
     }
 }
 
@@ -214,10 +206,10 @@ impl fmt::Display for Expectation {
             Self::Matches(stream, regex) => {
                 write!(f, "{stream} matches {}", requote(regex.as_str()))
             }
-            Self::Json(JsonTest { source, value: None, .. }) => {
+            Self::Json(JsonTest { path: Path { source, .. }, value: None }) => {
                 write!(f, "stdout jsonpath {source} exists")
             }
-            Self::Json(JsonTest { source, value: Some((operator, value)), .. }) => {
+            Self::Json(JsonTest { path: Path { source, .. }, value: Some((operator, value)) }) => {
                 write!(f, "stdout jsonpath {source} {operator} {}", requote(value))
             }
             Self::Shell(script) => write!(f, "shell {script}"),
@@ -273,14 +265,6 @@ mod tests {
     }
 
     #[test]
-    fn a_json_path_has_limits_on_its_cost() {
-        for (part, most) in [("[0]", 16), ("(", 16), ("[?", 6), (",?", 6), ("==", 15), ("..", 2)] {
-            assert!(check_cost(&part.repeat(most)).is_ok(), "{part}");
-            assert!(check_cost(&part.repeat(most + 1)).is_err(), "{part}");
-        }
-    }
-
-    #[test]
     fn a_json_path_must_select_the_value_and_nothing_else() {
         let document =
             json!({"state": "open", "n": 1, "all": [1, 2], "none": null, "big": (1_u64 << 53) + 1});
@@ -306,7 +290,12 @@ mod tests {
             ("$.big == 9007199254740992", false),
             ("$.big == 9007199254740993", true),
         ] {
-            assert_eq!(JsonTest::parse(test).unwrap().holds(&document), expected, "{test}");
+            let (parsed, text) = (
+                JsonTest::parse(test).unwrap(),
+                serde_json::value::to_raw_value(&document).unwrap(),
+            );
+            assert_eq!(parsed.holds(&document), expected, "{test}");
+            assert_eq!(parsed.holds_in_text(&text), Ok(expected), "{test}");
         }
     }
 }

@@ -9,6 +9,7 @@ mod disguise;
 mod expect;
 mod filter;
 mod glob;
+mod json_path;
 mod keyless;
 mod links;
 mod load;

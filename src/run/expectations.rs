@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::spool::Shown;
 use crate::error::{Error, Result};
@@ -46,7 +46,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    fn json(&self) -> std::result::Result<Value, String> {
+    fn json(&self) -> std::result::Result<Box<RawValue>, String> {
         let bytes = self.stream(Channel::Stdout, "");
         let too_large = |e: Error| format!("stdout is {}", e.message());
         let not_json = |e: Error| format!("stdout is not JSON: {}", e.message());
@@ -86,7 +86,9 @@ pub fn expectations(
             }
             Expectation::Json(test) => {
                 let parsed = document.get_or_insert_with(|| output.json()).as_ref();
-                parsed.map(|document| test.holds(document)).map_err(String::clone)
+                let held =
+                    parsed.map_err(String::clone).map(|document| test.holds_in_text(document));
+                held.and_then(|held| held.map_err(|error| error.message().into()))
             }
             Expectation::Shell(script) => match shell(script) {
                 Some(ending) if ending.is_success() => Ok(true),
