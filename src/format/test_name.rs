@@ -1,5 +1,6 @@
 //! A test's name without what differs from run to run (`spec/format.md`, "Names of tests").
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -8,6 +9,8 @@ use super::{Time, colour};
 
 /// No time zone is further from UTC, and few runs last longer.
 const NEAR_SECONDS: u64 = 24 * 60 * 60;
+
+const MOMENT_DIGITS: usize = 14;
 
 /// A date with a time of day, as `20300101100000` or as ISO 8601 writes it.
 static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,8 +28,17 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `name` without colour codes, memory addresses and the time of its run, which began at `started`.
-pub fn steady(name: &str, started: Time) -> String {
-    let name = colour::strip(name);
+pub fn steady(name: Cow<'_, str>, started: Time) -> Cow<'_, str> {
+    // Few names have the digits of a time or the mark of an address, and the patterns take a while.
+    let has_time = name.bytes().filter(u8::is_ascii_digit).count() >= MOMENT_DIGITS;
+    if !has_time
+        && !name.contains('@')
+        && !name.contains("0x")
+        && !colour::may_be_in(name.as_bytes())
+    {
+        return name;
+    }
+    let name = colour::strip(&name);
     let own_start = name.rfind("::").unwrap_or(0);
     let name = MOMENT.replace_all(&name, |found: &Captures<'_>| {
         let (text, [year, month, day, hour, minute, second]) = found.extract();
@@ -38,7 +50,7 @@ pub fn steady(name: &str, started: Time) -> String {
         };
         if time.is_ok_and(is_of_run) { "<time>" } else { text }.to_owned()
     });
-    ADDRESS.replace_all(&name, "$1$2<address>").into_owned()
+    ADDRESS.replace_all(&name, "$1$2<address>").into_owned().into()
 }
 
 #[cfg(test)]
@@ -47,7 +59,8 @@ mod tests {
 
     #[test]
     fn what_differs_between_runs_goes_and_parameters_stay() {
-        let steady = |name| steady(name, "2026-12-01T10:00:00Z".parse().unwrap());
+        let steady =
+            |name: &'static str| steady(name.into(), "2026-12-01T10:00:00Z".parse().unwrap());
         for (name, expected) in [
             ("t.Cart-20300101100000::t.Cart::a", "t.Cart-<time>::t.Cart::a"),
             ("run 2030-01-01T10:00:00.123Z::a", "run <time>Z::a"),

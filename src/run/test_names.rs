@@ -1,5 +1,6 @@
 //! The names under which tests are recorded: the same in every run and every folder.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use crate::format::predicate::Check;
@@ -11,10 +12,14 @@ use crate::redact::Redactor;
 /// that hold the tree. A required test is still known by the name that its runner gave it.
 pub fn settle(check: &mut Check, spec: &CheckSpec, roots: [&Path; 2], redactor: &Redactor) {
     let (Some(tests), started) = (&mut check.tests, check.started) else { return };
-    let mut matched = Vec::new();
+    let (mut matched, folders) = (Vec::new(), roots.map(|root| format!("{}/", root.display())));
     tests.rename(|name| {
-        let relative = roots.iter().fold(name.to_owned(), |name, root| from_root(&name, root));
-        let steady = test_name::steady(&relative, started);
+        let relative = folders.iter().fold(name.into(), from_root);
+        let steady = test_name::steady(relative, started);
+        // Every name is redacted later, with the rest of the record.
+        if spec.require_tests.is_empty() {
+            return steady.into_owned();
+        }
         let recorded = redactor.text(&steady);
         for pattern in spec.require_tests.iter().filter(|_| recorded != name) {
             let is_required = test_matches(pattern, name) || test_matches(pattern, &steady);
@@ -29,15 +34,17 @@ pub fn settle(check: &mut Check, spec: &CheckSpec, roots: [&Path; 2], redactor: 
     }
 }
 
-/// `name` with `.` for `root`, wherever a path starts with that.
-fn from_root(name: &str, root: &Path) -> String {
-    let folder = format!("{}/", root.display());
-    let mut pieces = name.split(&folder);
+/// `name` with `./` for `folder`, wherever a path starts with that.
+fn from_root<'a>(name: Cow<'a, str>, folder: &String) -> Cow<'a, str> {
+    if !name.contains('/') {
+        return name;
+    }
+    let mut pieces = name.split(folder);
     let mut relative = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let is_inner = relative.ends_with(|c: char| c.is_alphanumeric() || c == '.');
-        relative.push_str(if is_inner { &folder } else { "./" });
+        relative.push_str(if is_inner { folder } else { "./" });
         relative.push_str(piece);
     }
-    relative
+    relative.into()
 }

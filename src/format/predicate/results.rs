@@ -43,10 +43,10 @@ pub struct Tests {
 impl Tests {
     /// Gathers cases by name.
     pub fn of(cases: impl IntoIterator<Item = (String, TestCounts)>) -> Self {
-        let mut by_name: BTreeMap<String, TestCounts> = BTreeMap::new();
-        for (name, counts) in cases {
-            by_name.entry(name).or_default().add(counts);
-        }
+        let mut by_name = Vec::from_iter(cases);
+        by_name.sort_by(|a, b| a.0.cmp(&b.0));
+        by_name
+            .dedup_by(|later, first| (later.0 == first.0).then(|| first.1.add(later.1)).is_some());
         let (mut tests, [mut passed, mut failed, mut skipped, mut flaky]) =
             (Self::default(), [const { Vec::new() }; 4]);
         for (name, counts) in by_name {
@@ -86,8 +86,16 @@ impl Tests {
 
     /// Gives each test a new name. Those that then share one are namesakes.
     pub fn rename(&mut self, mut new: impl FnMut(&str) -> String) {
-        let cases: Vec<_> = self.cases().map(|(name, counts)| (new(name), counts)).collect();
-        if cases.iter().zip(self.cases()).any(|((new, _), (old, _))| new != old) {
+        let renamed = self
+            .cases()
+            .enumerate()
+            .filter_map(|(at, (old, _))| Some((at, new(old))).filter(|(_, name)| name != old));
+        let mut renamed: BTreeMap<usize, String> = renamed.collect();
+        if !renamed.is_empty() {
+            let cases = self.cases().enumerate().map(|(at, (old, counts))| {
+                (renamed.remove(&at).unwrap_or_else(|| old.into()), counts)
+            });
+            let cases: Vec<_> = cases.collect();
             let matched = self.matched.iter().map(|(name, patterns)| (new(name), patterns.clone()));
             let (matched, mut more_failures) = (matched.collect(), BTreeMap::new());
             for (name, more) in &self.more_failures {

@@ -385,7 +385,7 @@ pub(super) fn attributes<const N: usize>(
         let attribute = attribute.map_err(|e| broken(&e.to_string()))?;
         if let Some(index) = names.iter().position(|name| *name == attribute.key.0) {
             let mut value = attribute.value;
-            if value.contains(['\r', '\n', '\t']) {
+            if memchr::memchr3(b'\r', b'\n', b'\t', value.as_bytes()).is_some() {
                 value = value.split_whitespace().collect::<Vec<_>>().join(" ").into();
             }
             // Runners write references that XML forbids, such as `&#0;`.

@@ -1,6 +1,6 @@
 //! The words in which runners say how a test ended, and the ways in which they write a retry.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +14,9 @@ pub enum Outcome {
 impl Outcome {
     /// What a status, or the name of an element in a test case, says; `None` if it is not known.
     pub fn named(word: &str) -> Option<Self> {
+        if word.is_empty() {
+            return Some(Self::Passed);
+        }
         Some(match word.to_ascii_lowercase().replace(['_', '-', ' '], "").as_str() {
             "" | "run" | "completed" | "pass" | "passed" | "ok" | "success" | "successful" => {
                 Self::Passed
@@ -45,12 +48,13 @@ pub struct Signs {
 
 /// The cases of one suite, with the attempts at each test joined into one case.
 pub fn join_retries(cases: Vec<(String, Outcome)>, signs: &Signs) -> Vec<(String, Outcome)> {
+    let mut names = HashSet::with_capacity(cases.len());
+    if cases.iter().all(|(name, _)| names.insert(name)) {
+        return cases;
+    }
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     for (place, (name, _)) in cases.iter().enumerate() {
         places.entry(name).or_default().push(place);
-    }
-    if places.len() == cases.len() {
-        return cases;
     }
     // pytest-rerunfailures writes each failed attempt as a bare case, and leaves it out of the total.
     let has_uncounted = signs.declared.is_some_and(|n| (places.len()..cases.len()).contains(&n));

@@ -12,7 +12,7 @@ use super::input;
 use crate::error::{Error, Result};
 use crate::format::limits::LINE;
 use crate::format::predicate::{Definition, Stream};
-use crate::format::{Bytes, Digest, Time, Tree, json, text};
+use crate::format::{Bytes, Digest, Time, Tree, text};
 pub use model::{Full, Raw, RawCommand, RawError};
 
 const FORM: &str = r#"a raw record looks like {"name": "test", "command": ["cargo", "test"], "exit_code": 0}, or is a transcript that starts with `$ `"#;
@@ -155,7 +155,8 @@ pub fn read(bytes: &[u8]) -> std::result::Result<Vec<Raw>, RawError> {
 
 /// One line, with its newline, from which [`read`] rebuilds `full`.
 pub fn write(full: &Full) -> Result<Vec<u8>> {
-    let mut line = json::canonical(&Input { record: Some(full.clone()), ..Input::of(full)? })?;
+    let line = serde_json::to_vec(&Input { record: Some(full.clone()), ..Input::of(full)? });
+    let mut line = line.map_err(|e| Error::new(format!("cannot write JSON: {e}")))?;
     LINE.check(line.len() as u64)?;
     line.push(b'\n');
     Ok(line)
