@@ -4,6 +4,7 @@
 //! git, GNU time, `unshare`, `in-toto-run` and `cosign` on PATH.
 
 mod audit;
+mod gate;
 mod growth;
 mod measure;
 mod project;
@@ -22,6 +23,7 @@ const RUN: [&str; 6] = ["attestry", "run", "--name", "test", "--", "true"];
 
 fn main() {
     let rows: &[(&str, fn())] = &[
+        ("gate", gate::gate),
         ("tiny", tiny_repository),
         ("large", large_repository),
         ("one", verify_one_attempt),
@@ -77,11 +79,26 @@ fn tiny_repository() {
 fn large_repository() {
     let project = Project::new("ed25519").with_files(20_000, 10_000);
     run_beside_in_toto("`run -- true`, 20,000 files, 200 MB", &project, 7);
+    let forget = "rm -rf .git/attestry-hashes ../.cache && sync";
+    let first = measure::median((0..3).map(|_| {
+        project.run(&["sh", "-c", forget]);
+        measure::seconds(&project, &RUN)
+    }));
+    let [later] = side_by_side(&project, [&RUN], 3);
+    let first = Measured { seconds: first, mebibytes: None };
+    longer("the first such run, which copies the tree", first, "a later one", later.seconds);
 }
 
 /// Both check the same P-256 seal, whose subject is the digest of the tree's manifest.
 fn verify_one_attempt() {
     let project = Project::new("p256").with_files(3, 100);
+    verify_beside_cosign("verify one attempt, `--subject`", &project);
+    let project = Project::new("p256").with_files(3, 100);
+    project.run(&["git", "remote", "add", "origin", "https://example.org/shop.git"]);
+    verify_beside_cosign("the same, where git must be asked for `origin`", &project);
+}
+
+fn verify_beside_cosign(work: &str, project: &Project) {
     project.run(&["attestry", "check"]);
     project.write("../manifest", project.run(&["attestry", "tree", "--manifest"]));
     project.write("../seal.json", project.bundle_lines().pop().unwrap());
@@ -93,10 +110,10 @@ fn verify_one_attempt() {
         &cosign.split_whitespace().collect::<Vec<_>>(),
         &["unshare", "-rn", "true"],
     ];
-    let [ours, mut theirs, offline] = side_by_side(&project, commands, 21);
+    let [ours, mut theirs, offline] = side_by_side(project, commands, 41);
     // Taking its network away is not cosign's own time.
     theirs.seconds -= offline.seconds;
-    faster("verify one attempt, `--subject`", ours, "`cosign verify-blob-attestation`", theirs);
+    faster(work, ours, "`cosign verify-blob-attestation`", theirs);
 }
 
 fn large_output() {

@@ -29,7 +29,7 @@ pub fn median(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 /// The command must succeed: a quick failure is no result.
-fn seconds(project: &Project, argv: &[&str]) -> f64 {
+pub fn seconds(project: &Project, argv: &[&str]) -> f64 {
     let mut command = project.command(argv);
     let start = Instant::now();
     let output = command
