@@ -34,7 +34,9 @@ pub fn open_within(path: &Path, limit: Limit) -> Result<File> {
 
 /// Reads a whole regular file that is within `limit`.
 pub fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
-    read_from(open_within(path, limit)?, path, limit)
+    let file = open_within(path, limit)?;
+    let length = file.metadata().map_or(0, |found| found.len().min(limit.max));
+    read_into(Vec::with_capacity(length as usize), file, path, limit)
 }
 
 /// Like [`read`], for a path on the command line, which may also be the shell's `<(…)`.
@@ -53,7 +55,10 @@ pub fn is_open_pipe(path: &Path) -> bool {
 
 /// Reads a stream to its end, or to the first byte past `limit`.
 pub fn read_from(source: impl Read, name: &Path, limit: Limit) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    read_into(Vec::new(), source, name, limit)
+}
+
+fn read_into(mut bytes: Vec<u8>, source: impl Read, name: &Path, limit: Limit) -> Result<Vec<u8>> {
     source.take(limit.max + 1).read_to_end(&mut bytes).map_err(|e| Error::io("read", name, &e))?;
     limit.check(bytes.len() as u64).map_err(|e| e.at(name.display()))?;
     Ok(bytes)

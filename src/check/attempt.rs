@@ -333,7 +333,7 @@ impl<'a> Attempt<'a> {
 
     /// The same, where the caller has just read the work tree.
     pub fn start_on(writer: &'a Writer, options: &'a Options, snapshot: Snapshot) -> Result<Self> {
-        let Writer { place, policy, recorder } = writer;
+        let Writer { place, policy, recorder, .. } = writer;
         let evidence = writer.evidence()?;
         let open = Unsealed::of(&evidence, &recorder.task, recorder.repository.as_ref())
             .map_err(|e| e.at(recorder.bundle.path().display()))?;
@@ -368,7 +368,7 @@ impl<'a> Attempt<'a> {
 
     /// How the work tree stands now, by all that the bundle holds.
     pub fn assess(&self) -> Result<Assessment<'a>> {
-        let Writer { place, policy, recorder } = self.writer;
+        let Writer { place, policy, recorder, .. } = self.writer;
         let (evidence, repository) = (self.writer.evidence()?, recorder.repository.as_ref());
         self.options.assess(place, policy, &self.survey, &evidence, repository)
     }

@@ -16,7 +16,7 @@ use crate::write::writer::Writer;
 impl Attempt<'_> {
     /// Copies in the runs that the related tasks may lend, for each job that would otherwise run.
     pub fn borrow_runs(&mut self) -> Result<()> {
-        let (Writer { place, policy, recorder }, survey) = (self.writer, &self.survey);
+        let (Writer { place, policy, recorder, .. }, survey) = (self.writer, &self.survey);
         let Some(base) = survey.base.as_ref().filter(|_| !place.related.is_empty()) else {
             return Ok(());
         };

@@ -64,7 +64,7 @@ struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     fn new(writer: &'a Writer, options: &'a Options, survey: &'a Survey) -> Result<Self> {
-        let Writer { place, policy, recorder } = writer;
+        let Writer { place, policy, recorder, .. } = writer;
         Ok(Self {
             workspace: place.workspace()?,
             hidden: writer.hidden(&options.hidden),
@@ -160,7 +160,7 @@ impl<'a> Foreman<Ticket<'a>, Result<Finished>> for Queue<'a> {
 impl Attempt<'_> {
     /// Runs what the verifier asks for. If a formatter makes a new tree, it asks once more.
     pub fn run_all(&mut self) -> Result<()> {
-        let Writer { place, policy, recorder } = self.writer;
+        let Writer { place, policy, recorder, .. } = self.writer;
         let mut may_restart = true;
         'plan: loop {
             let held = self.at_start.take().map_or_else(|| self.writer.evidence(), Ok)?;
@@ -199,7 +199,7 @@ impl Attempt<'_> {
 
     /// Records a reading of the change. A sealer without a checkout could not make one.
     fn read_change(&mut self) -> Result<()> {
-        let (Writer { place, policy, recorder }, survey) = (self.writer, &self.survey);
+        let (Writer { place, policy, recorder, .. }, survey) = (self.writer, &self.survey);
         let is_wanted = survey.changes.iter().any(|change| policy.either_wants_reading(change));
         let Some(base) = survey.base.as_ref().filter(|_| is_wanted && !self.options.is_trial)
         else {
@@ -224,7 +224,7 @@ impl Attempt<'_> {
         if self.options.is_advisory || !(is_idle || jobs.iter().any(is_reused)) {
             return Ok(());
         }
-        let Writer { place, policy, recorder } = self.writer;
+        let Writer { place, policy, recorder, .. } = self.writer;
         let reuse = Reuse {
             meta: recorder.meta()?,
             base: self.survey.base_of(None),

@@ -62,7 +62,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<u8> {
-        let place = self.signing.place()?;
+        let place = self.signing.place_to_run()?;
         let mut loaded = self.signing.policy.required(&place)?;
         let filter = self.filter.filter();
         let is_trial =

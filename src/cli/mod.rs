@@ -119,6 +119,7 @@ struct Attestry {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Demo(demo::Args),
     Init(init::Args),

@@ -22,6 +22,7 @@ use crate::run::copy;
 use crate::run::outputs::require_ignored;
 use crate::run::runner::{Finished, Runner};
 use crate::sign::Secrets;
+use crate::store::local_refs::Save;
 use crate::store::unsigned_runs::folders;
 use crate::write::carry::spread;
 use crate::write::import::defined;
@@ -103,7 +104,9 @@ impl Args {
     }
 
     fn signed(&self) -> Result<Vec<Full>> {
-        let writer = self.signing.open()?;
+        let mut writer = self.signing.open_at(self.signing.place_to_run()?)?;
+// A run that failed is saved at once, by `spread`.
+writer.save_at_end = Save::UnlessShort;
         let (recorder, spec) = (&writer.recorder, self.spec(&writer.place, &writer.policy)?);
         writer.warn_if_identity_is_exposed(&spec);
         recover(&writer)?;
@@ -131,7 +134,7 @@ impl Args {
             .with_fix("name a file"));
         }
         clear_raw(file)?;
-        let place = self.signing.place()?;
+        let place = self.signing.place_to_run()?;
         let policy = self.signing.policy.optional(&place)?;
         let spec = self.spec(&place, &policy)?;
         // Find out now, not after a long run, that the record cannot be written.

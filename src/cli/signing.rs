@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::format::{RecordId, Repository};
 use crate::policy::{Policy, Role};
 use crate::sign::Key;
+use crate::tree::Purpose;
 use crate::write::writer::Writer;
 
 #[derive(clap::Args, Clone, Default)]
@@ -95,6 +96,13 @@ pub struct SigningArgs {
 impl SigningArgs {
     pub fn place(&self) -> Result<Place> {
         Place::new(self.bundle.clone())
+    }
+
+    /// For a command that is about to run something on the work tree.
+    pub fn place_to_run(&self) -> Result<Place> {
+        let mut place = self.place()?;
+        place.purpose = Purpose::Snapshot;
+        Ok(place)
     }
 
     pub fn open(&self) -> Result<Writer> {

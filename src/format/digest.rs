@@ -13,6 +13,13 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 32]);
 
+/// Decodes what is known to be hex. A bundle or an index holds many ids, and a branch on each random
+/// digit is guessed wrong too often.
+pub fn decode_hex(digits: &[u8; 64]) -> [u8; 32] {
+    let value = |at: usize| (digits[at] & 0xf) + 9 * (digits[at] >> 6);
+    std::array::from_fn(|at| value(2 * at) << 4 | value(2 * at + 1))
+}
+
 impl Digest {
     /// The digest of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
@@ -37,15 +44,21 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
+    pub(crate) fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
     /// Reads 64 lowercase hex digits.
     pub(crate) fn from_hex(text: &str) -> Option<Self> {
         let digits: &[u8; 64] = text.as_bytes().try_into().ok().filter(|_| is_lower_hex(text))?;
-        // A bundle holds many digests, and a branch on each random digit is guessed wrong too often.
-        let value = |at: usize| (digits[at] & 0xf) + 9 * (digits[at] >> 6);
-        Some(Self(std::array::from_fn(|at| value(2 * at) << 4 | value(2 * at + 1))))
+        Some(Self(decode_hex(digits)))
     }
 
-    pub(crate) fn hex_bytes(&self) -> [u8; 64] {
+pub(crate) fn hex_bytes(&self) -> [u8; 64] {
         let mut text = [0; 64];
         hex::encode_to_slice(self.0, &mut text).expect("32 bytes make 64 digits");
         text

@@ -1,6 +1,7 @@
 //! The manifest of a tree, its digest, and the changes between two trees.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -44,10 +45,10 @@ pub struct Change {
     pub digest: Digest,
 }
 
-/// Every path of a tree, sorted by path bytes.
+/// Every path of a tree, sorted by path bytes. Its clones share them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Manifest {
-    entries: Vec<Entry>,
+    entries: Arc<Vec<Entry>>,
     digest: Digest,
 }
 
@@ -57,7 +58,7 @@ impl Manifest {
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         let mut hasher = Sha256::new();
         write(&entries, |bytes| hasher.update(bytes));
-        Self { entries, digest: Digest::finish(hasher) }
+        Self { entries: Arc::new(entries), digest: Digest::finish(hasher) }
     }
 
     /// Reads what [`Self::to_bytes`] wrote.

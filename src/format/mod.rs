@@ -21,7 +21,7 @@ mod time;
 pub mod yaml;
 
 pub use bytes::{Bytes, base64_decode, base64_encode};
-pub use digest::{CommitId, Digest, RecordId};
+pub use digest::{CommitId, Digest, RecordId, decode_hex};
 pub use envelope::{Envelope, Material, PAYLOAD_TYPE, Signature, Timestamp, pae};
 pub use manifest::{Change, ChangeKind, Entry, Manifest, Mode};
 pub use path::TreePath;

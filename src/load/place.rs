@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::format::text::{few, shell_word};
 use crate::format::{OWN_FOLDER, Time, Tree};
 use crate::policy::Policy;
-use crate::tree::{Snapshot, Workspace};
+use crate::tree::{Purpose, Snapshot, Workspace};
 use crate::verify::{Detail, Evidence, Examiner};
 
 pub struct Place {
@@ -21,6 +21,7 @@ pub struct Place {
     pub handover: Option<PathBuf>,
     /// In CI: other tasks that checked this tree or its base, each with its bundle from the remote.
     pub related: Vec<(String, BundleFile)>,
+    pub purpose: Purpose,
     // Verifying by digest needs no repository, and must not be slowed or stopped by one.
     workspace: OnceCell<Result<Workspace>>,
     default_task: OnceCell<String>,
@@ -29,8 +30,17 @@ pub struct Place {
 impl Place {
     pub fn named(named_task: Option<String>, named_bundle: Option<PathBuf>) -> Self {
         let (handover, related, workspace, default_task) = Default::default();
-        let observer = &Silent;
-        Self { named_task, named_bundle, observer, handover, related, workspace, default_task }
+        let (observer, purpose) = (&Silent, Purpose::Any);
+        Self {
+            named_task,
+            named_bundle,
+            observer,
+            handover,
+            related,
+            purpose,
+            workspace,
+            default_task,
+        }
     }
 
     /// Works in `folder`, not in the current one.
@@ -40,7 +50,7 @@ impl Place {
 
     pub fn workspace(&self) -> Result<&Workspace> {
         self.workspace
-            .get_or_init(|| Workspace::discover(&current_folder()?))
+            .get_or_init(|| Workspace::discover_for(&current_folder()?, self.purpose))
             .as_ref()
             .map_err(Error::clone)
     }
@@ -119,17 +129,24 @@ impl Place {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
+        self.read_tree(Workspace::snapshot)
+    }
+
+    fn read_tree(
+        &self,
+        read: fn(&Workspace, Option<&Path>) -> Result<Snapshot>,
+    ) -> Result<Snapshot> {
         let (workspace, bundle) = (self.workspace()?, self.bundle()?);
         // The bundle is left out of the tree, so a link must not choose which file that is.
         if bundle.path().is_symlink() && workspace.leads_inside(bundle.path())? {
             return Err(linked_bundle(bundle.path()));
         }
-        self.observer.working("reading the tree", || workspace.snapshot(Some(bundle.path())))
+        self.observer.working("reading the tree", || read(workspace, Some(bundle.path())))
     }
 
     /// [`Self::snapshot`], for a command that goes on to write to the bundle.
     pub fn snapshot_to_record(&self) -> Result<Snapshot> {
-        let (snapshot, bundle) = (self.snapshot()?, self.bundle()?);
+        let (snapshot, bundle) = (self.read_tree(Workspace::cached_snapshot)?, self.bundle()?);
         match self.workspace()?.held(&snapshot.manifest, &[bundle.path()])?.first() {
             Some(path) => Err(Error::new(format!("the bundle {path} is tracked, so each record would change the tree that it is about"))
                 .with_fix(format!("git rm --cached {}", shell_word(&path.to_string())))),

@@ -13,8 +13,8 @@ use crate::format::{CommitId, Digest, Manifest, RecordId, Repository, Time, Tree
 use crate::policy::{Globs, Policy};
 use crate::tree::{Blobs, Snapshot, Workspace};
 use crate::verify::{
-    self, ArtifactName, Code, Detail, Evidence, History, Named, Outcome, PinnedBase, Request,
-    Since, Verdict, Warning, WarningKind,
+    self, ArtifactName, Code, Detail, Evidence, History, Named, Outcome, PinnedBase, Record,
+    Request, Since, Verdict, Warning, WarningKind,
 };
 
 /// A file, or only its digest.
@@ -115,10 +115,15 @@ impl Question {
         let (policy, real_time) = (&loaded.policy, self.now.unwrap_or_else(Time::now));
         let checkout = || (!self.is_anywhere).then(|| place.workspace().ok()).flatten();
         let repository_pin = self.repository.as_ref().or(policy.repository.as_ref());
-        let origin = self.repository.is_none().then(|| origin(checkout, loaded)).flatten();
+        // Asking git takes as long as all the rest of verifying one attempt.
+        let origin = |evidence: &Evidence| {
+            let matters = self.since.is_some() || !evidence.records().all(Record::is_unnamed);
+            (self.repository.is_none() && matters).then(|| origin(checkout, loaded)).flatten()
+        };
         let mut now = real_time;
         if self.as_of_seal {
             let evidence = place.evidence(policy, now, Detail::default())?;
+            let origin = origin(&evidence);
             let history =
                 History::sealed(&evidence, policy, repository_pin.or(origin.as_ref()), now);
             now = history.head().map_or(now, |head| head.seal.meta.time.min(now));
@@ -147,7 +152,7 @@ impl Question {
             prove_fix: self.prove_fix,
             task: place.named_task.clone(),
             repository: self.repository.clone(),
-            origin,
+            origin: origin(&evidence),
             head: self.head,
             extends: self.extends,
             recall: Some(&recall),

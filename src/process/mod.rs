@@ -2,6 +2,7 @@
 //! ends soon after a signal.
 
 pub mod descendants;
+pub mod file_times;
 pub mod keeper;
 pub mod signals;
 mod subprocess;

@@ -1,7 +1,7 @@
 //! Carrying one output stream from a command to the screen and to the record.
 //!
-//! One thread reads and echoes, a second redacts and a third hashes, so that the work spreads
-//! evenly over the cores.
+//! One thread reads and echoes. For a long stream a second redacts and a third hashes, so that the
+//! work spreads evenly over the cores.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Seek, Write};
@@ -116,15 +116,22 @@ pub struct Capture {
     spool: Option<File>,
     /// A failure to spool. The command is not disturbed; it is reported when that ends.
     spooled: io::Result<()>,
-    redacting: Stage<io::Result<Stream>>,
+        redactor: Redactor,
+    /// The stream's start, until it is long enough to be worth two threads and they have started.
+    held: Vec<u8>,
+    redacting: Option<Stage<io::Result<Stream>>>,
 }
 
 impl Capture {
     pub fn new(redactor: &Redactor, spool: bool) -> io::Result<Self> {
-        let spool = spool.then(tempfile::tempfile).transpose()?;
-        let hashing = Stage::spawn(Bounded::default(), Bounded::push, Bounded::finish)?;
-        let redacting = Stage::spawn(
-            (redactor.filter(), hashing),
+        let (spool, redactor) = (spool.then(tempfile::tempfile).transpose()?, redactor.clone());
+        Ok(Self { spool, spooled: Ok(()), redactor, held: Vec::new(), redacting: None })
+    }
+
+    fn start_threads(&self) -> io::Result<Stage<io::Result<Stream>>> {
+let hashing = Stage::spawn(Bounded::default(), Bounded::push, Bounded::finish)?;
+        Stage::spawn(
+(self.redactor.filter(), hashing),
             |(filter, hashing), bytes| {
                 hashing.feed(|chunk| {
                     chunk.clear();
@@ -138,8 +145,7 @@ impl Capture {
                 });
                 hashing.finish()
             },
-        )?;
-        Ok(Self { spool, spooled: Ok(()), redacting })
+        )
     }
 
     /// Takes the first `count` bytes of `buffer`. A full one is exchanged, not copied.
@@ -147,8 +153,14 @@ impl Capture {
         if let (Some(file), Ok(())) = (&mut self.spool, &self.spooled) {
             self.spooled = file.write_all(&buffer[..count]);
         }
-        self.redacting.feed(|chunk| {
-            if count == buffer.len() {
+        let Some(redacting) = &self.redacting else {
+            self.held.extend_from_slice(&buffer[..count]);
+            self.redacting = (self.held.len() >= PIPE).then(|| self.start_threads().ok()).flatten();
+            self.redacting.iter().for_each(|it| it.feed(|chunk| *chunk = std::mem::take(&mut self.held)));
+            return;
+        };
+        redacting.feed(|chunk| {
+ if count == buffer.len() {
                 chunk.resize(count, 0);
                 std::mem::swap(chunk, buffer);
             } else {
@@ -159,7 +171,10 @@ impl Capture {
     }
 
     fn finish(mut self) -> io::Result<(Stream, Spool)> {
-        let stream = self.redacting.finish()??;
+        let stream = match self.redacting {
+            Some(redacting) => redacting.finish()??,
+            None => self.redactor.stream(&self.held),
+        };
         let rewound = self.spooled.and_then(|()| self.spool.as_mut().map_or(Ok(()), Seek::rewind));
         Ok((stream, self.spool.map(|file| rewound.map(|()| file))))
     }

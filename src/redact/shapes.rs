@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, Input, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 use memchr::memmem;
 
 use super::encodings::is_base64;
@@ -71,7 +71,11 @@ const SHAPES: [(&str, Shape); 35] = [
 
 static ANCHORS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let anchors = SHAPES.map(|(anchor, _)| anchor);
-    let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(anchors);
+    // The search is done by its prefilter, so the automaton that is quickest to build will do.
+    let built = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .build(anchors);
     built.expect("the anchors are few and short")
 });
 

@@ -45,7 +45,9 @@ impl<'a> Site<'a> {
         let (whole, commit) = (self.manifest(), self.base.map(|base| &base.commit));
         let tree = match (self.extra, commit) {
             (None, _) => workspace.identify(self.before)?,
-            (Some((Extra::Base, _)), Some(commit)) => workspace.commit_tree(commit)?.0,
+            (Some((Extra::Base, _)), Some(commit)) => {
+                workspace.commit_with(commit, whole.digest())?
+            }
             (Some(_), _) => Tree::uncommitted(whole.digest()),
         };
         let part = spec.part_of(whole);

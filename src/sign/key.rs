@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use zeroize::Zeroizing;
+
 use super::agent::Agent;
 use super::bounded::Bounded;
 use super::exec::Exec;
@@ -30,6 +32,8 @@ pub struct Key {
     chain: Vec<Certificate>,
     timestamps: Option<Authority>,
     keyless: Option<Keyless>,
+    /// Of a key that is in memory.
+    private: Option<Box<Zeroizing<[u8; 32]>>>,
 }
 
 impl Key {
@@ -71,7 +75,9 @@ impl Key {
     /// A key that was read can sign, and needs no trial.
     fn in_memory(bytes: &[u8], name: &str, mut secrets: Secrets) -> Result<Self> {
         let private = file::parse(bytes, || secrets.ask(&format!("passphrase of {name}")));
-        let signer = private.and_then(Software::new).map_err(|e| e.at(name))?;
+        let private = private.map_err(|e| e.at(name))?;
+        let (raw, signer) = (Box::new(private.to_bytes()), Software::new(private));
+        let signer = signer.map_err(|e| e.at(name))?;
         // Line by line, so that the key is redacted even where only part of it is printed.
         let text = pem::ascii(bytes);
         let lines = text.lines().skip_while(|line| !line.contains("PRIVATE KEY-----")).skip(1);
@@ -80,7 +86,7 @@ impl Key {
                 secrets.add_value(line.as_bytes());
             }
         }
-        Ok(Self { secrets, ..Self::from_signer(signer) })
+        Ok(Self { secrets, private: Some(raw), ..Self::from_signer(signer) })
     }
 
     /// A key that the caller keeps.
@@ -91,6 +97,7 @@ impl Key {
             chain: Vec::new(),
             timestamps: None,
             keyless: None,
+            private: None,
         }
     }
 
@@ -119,6 +126,11 @@ impl Key {
 
     pub(crate) fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    /// A secret that only the holders of this key have. A key that is kept elsewhere gives none.
+    pub(crate) fn private(&self) -> Option<&[u8]> {
+        self.private.as_ref().map(|bytes| &bytes[..])
     }
 
     /// Whether it signs with a CI job's identity, and a key that ends with this process.

@@ -15,6 +15,15 @@ pub enum Private {
     P256(p256::ecdsa::SigningKey),
 }
 
+impl Private {
+    pub fn to_bytes(&self) -> Zeroizing<[u8; 32]> {
+        Zeroizing::new(match self {
+            Self::Ed25519(key) => key.to_bytes(),
+            Self::P256(key) => key.to_bytes().into(),
+        })
+    }
+}
+
 pub struct Software {
     private: Private,
     public: PublicKey,

@@ -19,7 +19,7 @@ use crate::tree::Workspace;
 /// Each line is a tree's digest and then a task, in JSON.
 const TREES: &str = "trees";
 
-/// Runs that passed and are not sealed can wait for their seal, up to this many bytes of them.
+/// Runs of `attestry run` that passed can wait for their seal, up to this many bytes of them.
 const WAITING_BYTES: u64 = 64 << 10;
 
 pub struct LocalRefs<'a> {
@@ -32,7 +32,7 @@ pub struct LocalRefs<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Save {
     Later,
-    UnlessOnlyRuns,
+    UnlessShort,
     Now,
 }
 
@@ -113,17 +113,19 @@ impl<'a> LocalRefs<'a> {
             }
             let locked = Locked::acquire(&bundle)?;
             if locked.check_mark(&saved).is_ok() {
-                let (mark, mut rest) = (locked.mark()?, locked.file());
-                if when == Save::Later || mark.length() == saved.length() {
+                let length = locked.file().metadata().map_or(u64::MAX, |file| file.len());
+                let may_wait = match when {
+                    Save::Later => u64::MAX,
+                    Save::UnlessShort => WAITING_BYTES,
+                    Save::Now => 0,
+                };
+                if length.saturating_sub(saved.length()) <= may_wait {
                     return Ok(Ok(()));
                 }
+                let (mark, mut rest) = (locked.mark()?, locked.file());
                 rest.seek(SeekFrom::Start(saved.length()))
                     .map_err(|e| Error::io("read", bundle.path(), &e))?;
                 let lines = Lines::read(rest, task)?.without_malformed();
-                let is_short = mark.length() - saved.length() <= WAITING_BYTES;
-                if when == Save::UnlessOnlyRuns && is_short && lines.are_only_runs() {
-                    return Ok(Ok(()));
-                }
                 if self.append(&name, task, saved.length() > 0, &lines).is_ok() {
                     return Ok(note(mark));
                 }

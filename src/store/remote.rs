@@ -155,10 +155,6 @@ impl Lines {
         self
     }
 
-    pub fn are_only_runs(&self) -> bool {
-        self.lines.iter().all(|line| matches!(line.kind, Kind::Run(_)))
-    }
-
     /// The candidates that its runs are on.
     pub fn checked_trees(&self) -> BTreeSet<Digest> {
         self.lines

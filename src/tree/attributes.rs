@@ -68,6 +68,10 @@ impl Attributes {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_folder.is_empty()
+    }
+
     /// The nearest file wins, in it the last line, and on that line the last word.
     pub fn of(&self, path: &[u8]) -> Assigned<'_> {
         let mut assigned = Assigned::default();

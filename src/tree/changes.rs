@@ -3,7 +3,7 @@
 
 use super::attributes::FILE_NAME;
 use super::committed::list;
-use super::listing::Index;
+
 use super::objects::Store;
 use super::workspace::Workspace;
 use crate::error::Result;
@@ -34,7 +34,7 @@ impl Workspace {
         let listing = match blobs {
             Blobs::Head => repository.head()?.map(of_commit).transpose()?.unwrap_or_default(),
             Blobs::Commit(commit) => of_commit(commit.into())?,
-            Blobs::Index => Index::staged(repository)?.listing,
+            Blobs::Index => repository.staged()?.listing,
         };
         repository.stored_anew(commit.into(), listing, |path| {
             let kept = base.get(path).filter(|entry| candidate.get(path) == Some(entry));

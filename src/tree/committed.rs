@@ -1,5 +1,7 @@
 //! The files of a commit or of the index, as a fresh checkout on Linux would write them.
 
+use std::sync::Arc;
+
 use super::attributes::{self, Attributes};
 use super::content::{self, Fingerprint};
 use super::conversion::Conversion;
@@ -18,14 +20,24 @@ use crate::parallel;
 /// Fewer blobs than this are not worth another git process.
 const BLOBS_PER_PROCESS: usize = 500;
 
+/// HEAD, the base and the default branch's tip.
+const REMEMBERED_TREES: usize = 3;
+
+/// A few objects that name each other many times can describe billions of paths. This is ten times
+/// the largest repositories in common use.
+const MOST_PATHS: usize = 5_000_000;
+
+/// Linux opens no longer path.
+const LONGEST_PATH: usize = 4096;
+
 /// A listing, and the attribute files that are part of it.
 pub struct Stored {
-    pub listing: Listing,
+    pub listing: Arc<Listing>,
     attributes: Attributes,
 }
 
 impl Stored {
-    pub fn new(store: &mut Store, listing: Listing) -> Result<Self> {
+    pub fn new(store: &mut Store, listing: Arc<Listing>) -> Result<Self> {
         let files: Vec<&Item> = (listing.items().iter())
             .filter(|item| item.mode != Mode::Submodule)
             .filter(|item| split_name(item.path.as_bytes()).1 == attributes::FILE_NAME.as_bytes())
@@ -48,7 +60,8 @@ impl Stored {
 
     pub fn conversion(&self, item: &Item) -> Option<Conversion> {
         let is_file = matches!(item.mode, Mode::File | Mode::Executable);
-        is_file.then(|| Conversion::of(&self.attributes.of(item.path.as_bytes())))?
+        (is_file && !self.attributes.is_empty())
+            .then(|| Conversion::of(&self.attributes.of(item.path.as_bytes())))?
     }
 
     /// The digest of each blob once checked out, or why that cannot be known.
@@ -80,9 +93,9 @@ impl Stored {
             |item: &Item, digest| Entry { path: item.path.clone(), mode: item.mode, digest };
         let (submodules, blobs): (Vec<&Item>, Vec<&Item>) =
             self.listing.items().iter().partition(|item| item.mode == Mode::Submodule);
-        let (mut known, mut unread) = (Vec::new(), Vec::new());
+        let (mut known, mut unread, mut next) = (Vec::new(), Vec::new(), 0);
         for item in blobs {
-            let on_disk = snapshot.and_then(|snapshot| snapshot.file(&item.path));
+            let on_disk = snapshot.and_then(|snapshot| snapshot.file_near(&item.path, &mut next));
             let is_same = |(file, print): &(&Entry, &Fingerprint)| {
                 file.mode == item.mode
                     && print.id == Some(item.id)
@@ -127,9 +140,50 @@ impl Stored {
     }
 }
 
-pub fn list(store: &mut Store, commit: ObjectId) -> Result<(Listing, ObjectId)> {
-    let tree = Commit::read(store, commit)?.tree;
-    Ok((Listing::of_tree(store, tree)?, tree))
+/// The paths of a commit, and its git tree id. One command asks for the same few several times.
+pub fn list(store: &mut Store, commit: ObjectId) -> Result<(Arc<Listing>, ObjectId)> {
+    let (repository, tree) = (store.repository, Commit::read(store, commit)?.tree);
+    let known = repository.memo().trees.iter().find(|(id, _)| *id == tree).cloned();
+    if let Some((_, listing)) = known {
+        return Ok((listing, tree));
+    }
+    let listing = Arc::new(list_tree(store, tree)?);
+    let trees = &mut repository.memo().trees;
+    trees.insert(0, (tree, Arc::clone(&listing)));
+    trees.truncate(REMEMBERED_TREES);
+    Ok((listing, tree))
+}
+
+/// Everything below a tree object.
+fn list_tree(store: &mut Store, tree: ObjectId) -> Result<Listing> {
+    let width = store.repository.algorithm.width();
+    let (mut items, mut count) = (Vec::new(), 0);
+    let (mut folders, mut ids) = (vec![Vec::new()], vec![tree]);
+    while !ids.is_empty() {
+        let (level, level_ids) = (std::mem::take(&mut folders), std::mem::take(&mut ids));
+        store.each(Kind::Tree, &level_ids, |at, object| {
+            for Child { name, mode, id } in
+                listing::children(level_ids[at], &object.bytes()?, width)?
+            {
+                let mut path = [&level[at][..], &name].concat();
+                count += 1;
+                if count > MOST_PATHS || path.len() > LONGEST_PATH {
+                    return Err(Error::new(format!(
+                        "the git tree {tree} is over the limit of 5,000,000 paths of 4,096 bytes"
+                    )));
+                }
+                if let Some(mode) = mode {
+                    items.push(Item { path: TreePath::new(path)?, mode, id });
+                } else {
+                    path.push(b'/');
+                    folders.push(path);
+                    ids.push(id);
+                }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(Listing::new(items))
 }
 
 pub fn ids<'a>(items: impl IntoIterator<Item = &'a Item>) -> Vec<ObjectId> {
@@ -145,6 +199,11 @@ impl Repository {
         let (stored, tree) = Stored::of_commit(&mut Store::open(self)?, commit)?;
         let manifest = stored.manifest(self)?;
         Ok((committed(manifest.digest(), commit, tree), manifest))
+    }
+
+    /// A commit whose digest is known, as a record's subject.
+    pub fn commit_with(&self, commit: ObjectId, digest: Digest) -> Result<Tree> {
+        Ok(committed(digest, commit, Commit::read(&mut Store::open(self)?, commit)?.tree))
     }
 
     pub fn identify(&self, snapshot: &Snapshot) -> Result<Tree> {
@@ -166,7 +225,7 @@ impl Repository {
     pub fn stored_anew(
         &self,
         base: ObjectId,
-        other: Listing,
+        other: Arc<Listing>,
         kept: impl Fn(&TreePath) -> Option<Digest>,
     ) -> Result<Vec<TreePath>> {
         let mut store = Store::open(self)?;
@@ -199,10 +258,10 @@ impl Repository {
 
     pub fn index_disagreements(&self, snapshot: &Snapshot) -> Result<Vec<TreePath>> {
         let mut store = Store::open(self)?;
-        let Index { listing, conflicts } = Index::staged(self)?;
+        let Index { listing, conflicts } = self.staged()?;
         let head = match store.head()? {
             Some(head) => list(&mut store, head)?.0,
-            None => Listing::default(),
+            None => Arc::default(),
         };
         if listing.items() == head.items() {
             return Ok(Vec::new());

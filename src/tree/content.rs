@@ -1,14 +1,16 @@
 //! Reading and hashing what is on disk.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use super::hash_cache::HashCache;
 use super::id::{Algorithm, FileHasher, ObjectId};
+use super::stamp::{Root, Stamp};
 use crate::error::{Error, Result};
-use crate::format::{Digest, Mode};
+use crate::format::{Digest, Mode, TreePath};
 
 /// Git skips a `.gitignore` or `.gitattributes` of this size or more.
 pub const LARGEST_RULES_FILE: u64 = 100 << 20;
@@ -20,63 +22,22 @@ pub struct Fingerprint {
     pub id: Option<ObjectId>,
     /// A submodule has none.
     pub stamp: Option<Stamp>,
+    /// Whether it had no writer when it was read, so that its stamp shows any later write.
+    pub is_cacheable: bool,
 }
 
-/// What every write to a file changes. Unlike the time of modification, the time of change cannot
-/// be set back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    device: u64,
-    inode: u64,
-    links: u64,
-    size: u64,
-    modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-            links: metadata.nlink(),
-            size: metadata.size(),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        }
-    }
-
-    /// Whether the file may have been written since it had this stamp. `chmod +x` of a program, and a
-    /// new hard link, change nothing but the time of change.
-    pub fn shows_write(&self, later: &Self, mode: Mode) -> bool {
-        let is_harmless = mode == Mode::Executable || later.links != self.links;
-        *self
-            != Self {
-                changed: if is_harmless { self.changed } else { later.changed },
-                links: self.links,
-                ..*later
-            }
-    }
-
-    /// Whether a write after `moment` is sure to leave another stamp. File times tick coarsely:
-    /// every few milliseconds, or every two seconds where they have no fraction.
-    pub fn is_settled_at(&self, moment: SystemTime) -> bool {
-        let (Ok(seconds), Ok(nanos)) = (self.changed.0.try_into(), self.changed.1.try_into())
-        else {
-            return false;
-        };
-        let tick = Duration::from_millis(if nanos == 0 { 3000 } else { 100 });
-        let now = moment.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Duration::new(seconds, nanos) < now.saturating_sub(tick)
+impl Fingerprint {
+    pub fn of_submodule(commit: Option<ObjectId>) -> Self {
+        Self { id: commit, stamp: None, is_cacheable: false }
     }
 }
 
 /// Opens a regular file, without following a link or waiting on a pipe put in its place.
-pub fn open(path: &Path) -> io::Result<(File, Metadata)> {
+pub fn open(path: &Path) -> io::Result<(File, Stamp, Mode)> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata)) } else { Err(changing()) }
+    let stamp = Stamp::of(&file)?;
+    Ok((file, stamp, stamp.mode().ok_or_else(changing)?))
 }
 
 fn changing() -> io::Error {
@@ -88,39 +49,49 @@ pub fn rules_file(path: &Path) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     if path.symlink_metadata().is_ok_and(|m| m.is_file() && m.len() < LARGEST_RULES_FILE) {
         open(path)
-            .and_then(|(file, _)| file.take(LARGEST_RULES_FILE).read_to_end(&mut text))
+            .and_then(|(file, ..)| file.take(LARGEST_RULES_FILE).read_to_end(&mut text))
             .map_err(|e| Error::io("read", path, &e))?;
     }
     Ok(text)
 }
 
-/// Computes a file's digest and its git blob id in one pass.
-pub struct Hasher {
+/// Finds the digests and git blob ids of the files below one folder.
+pub struct Hasher<'a> {
+    pub root: Root<'a>,
     algorithm: Option<Algorithm>,
+    cache: Option<&'a HashCache>,
     buffer: Vec<u8>,
 }
 
 /// A path's mode, digest and fingerprint.
 pub type Hashed = (Mode, Digest, Fingerprint);
 
-impl Hasher {
-    pub fn new(algorithm: Option<Algorithm>) -> Self {
-        Self { algorithm, buffer: Vec::new() }
+impl<'a> Hasher<'a> {
+    pub fn new(
+        root: &'a Path,
+        algorithm: Option<Algorithm>,
+        cache: Option<&'a HashCache>,
+    ) -> Self {
+        Self { root: Root::new(root), algorithm, cache, buffer: Vec::new() }
     }
 
     /// `None` if the path has vanished since it was listed.
-    pub fn path(&mut self, path: &Path, is_link: bool) -> Result<Option<Hashed>> {
-        let mut attempts = 0;
+    pub fn path(&mut self, path: &TreePath, is_link: bool) -> Result<Option<Hashed>> {
+        let cache = self.cache.filter(|cache| !cache.is_empty());
+        if let Some(known) = cache.and_then(|_| self.root.stamp(path)).and_then(|it| self.cached(it)) {
+            return Ok(Some(known));
+        }
+        let (place, mut attempts) = (self.root.path.join(path.as_path()), 0);
         loop {
             attempts += 1;
-            match if is_link { self.link(path) } else { self.file(path) } {
+            match if is_link { self.link(path, &place) } else { self.file(&place) } {
                 Ok(hashed) => return Ok(Some(hashed)),
                 Err(e) if e.kind() == ErrorKind::NotFound => return Ok(None),
                 Err(e) if e.kind() != ErrorKind::ResourceBusy => {
-                    return Err(Error::io("read", path, &e));
+                    return Err(Error::io("read", &place, &e));
                 }
                 Err(e) if attempts == 3 => {
-                    return Err(Error::io("read", path, &e)
+                    return Err(Error::io("read", &place, &e)
                         .with_fix("stop the program that writes it, or add it to .gitignore"));
                 }
                 Err(_) => {}
@@ -128,43 +99,40 @@ impl Hasher {
         }
     }
 
-    /// Sets the time of a regular file in a copy, and then reads it. `None` if it is not as a copy
-    /// is made: with one name, and its owner free to read and write it.
-    pub fn renewed(&mut self, path: &Path, time: SystemTime) -> Option<Hashed> {
-        let (file, _) =
-            open(path).ok().filter(|(_, m)| m.nlink() == 1 && m.mode() & 0o600 == 0o600)?;
-        file.set_modified(time).ok()?;
-        self.opened(&file, &file.metadata().ok()?).ok()
+    /// Sets the time of a regular file in a copy, and finds its digest. `None` if it is not as a copy
+    /// is made.
+    pub fn renewed(&mut self, path: &TreePath, time: SystemTime) -> Option<Hashed> {
+        let found = self.root.stamp(path).filter(Stamp::is_as_copied)?;
+let known = self.cached(found);
+        let stamp = Some(self.root.touch(path, time)?);
+        match known {
+            Some((mode, digest, print)) => Some((mode, digest, Fingerprint { stamp, ..print })),
+            None => self.file(&self.root.path.join(path.as_path())).ok(),
+        }
     }
 
-    fn link(&mut self, path: &Path) -> io::Result<Hashed> {
-        let stamp = Stamp::of(&path.symlink_metadata()?);
-        let target = path.read_link()?.into_os_string().into_encoded_bytes();
-        self.hash(&target[..], target.len() as u64, Mode::Symlink, stamp)
+    fn cached(&self, stamp: Stamp) -> Option<Hashed> {
+        let (_, digest, id) = self.cache?.get(stamp, self.algorithm)?;
+        Some((stamp.mode()?, digest, Fingerprint { id, stamp: Some(stamp), is_cacheable: true }))
     }
 
-    fn file(&mut self, path: &Path) -> io::Result<Hashed> {
-        let (file, metadata) = open(path)?;
-        self.opened(&file, &metadata)
+    fn link(&mut self, path: &TreePath, place: &Path) -> io::Result<Hashed> {
+        let stamp = self.root.stamp(path);
+        let target = place.read_link()?.into_os_string().into_encoded_bytes();
+        let mut hasher = FileHasher::new(self.algorithm, target.len() as u64);
+        hasher.update(&target);
+        let (digest, id) = hasher.finish();
+        Ok((Mode::Symlink, digest, Fingerprint { id, stamp, is_cacheable: false }))
     }
 
-    fn opened(&mut self, file: &File, metadata: &Metadata) -> io::Result<Hashed> {
-        let mode = if metadata.mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
-        self.hash(file, metadata.len(), mode, Stamp::of(metadata))
-    }
-
-    fn hash(
-        &mut self,
-        mut source: impl Read,
-        size: u64,
-        mode: Mode,
-        stamp: Stamp,
-    ) -> io::Result<Hashed> {
+    fn file(&mut self, place: &Path) -> io::Result<Hashed> {
+        let (mut file, stamp, mode) = open(place)?;
+        let is_cacheable = self.cache.is_some_and(|cache| cache.can_hold(&file, &stamp));
         self.buffer.resize(64 * 1024, 0);
-        let mut hasher = FileHasher::new(self.algorithm, size);
-        let mut left = size;
+        let mut hasher = FileHasher::new(self.algorithm, stamp.size);
+        let mut left = stamp.size;
         loop {
-            let count = match source.read(&mut self.buffer) {
+            let count = match file.read(&mut self.buffer) {
                 Err(e) if e.kind() == ErrorKind::Interrupted => continue,
                 other => other?,
             };
@@ -178,6 +146,6 @@ impl Hasher {
             }
         }
         let (digest, id) = hasher.finish();
-        Ok((mode, digest, Fingerprint { id, stamp: Some(stamp) }))
+        Ok((mode, digest, Fingerprint { id, stamp: Some(stamp), is_cacheable }))
     }
 }

@@ -1,10 +1,10 @@
 //! A folder that holds a tree's files and nothing else.
 //!
-//! The folder may hold an earlier copy, of any tree and in any state. Every file is read, so only
-//! those that differ are written. All of them get the present time, so that no build tool takes an
+//! The folder may hold an earlier copy, of any tree and in any state. Every file is read, unless the
+//! hash cache knows it, and only those that differ are written. All of them get the present time, so that no build tool takes an
 //! older build for theirs.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
@@ -16,20 +16,42 @@ use std::time::SystemTime;
 use super::committed::{Stored, ids};
 use super::content::{self, Fingerprint, Hasher};
 use super::conversion::Converted;
+use super::hash_cache::HashCache;
 use super::id::{Kind, ObjectId};
 use super::ignore::Rules;
 use super::listing::Item;
 use super::objects::Store;
 use super::repository::Repository;
 use super::snapshot::{self, Scan, Snapshot, join};
+
 use super::walk;
 use crate::error::{Error, Result};
 use crate::format::text::{few, shell_word};
 use crate::format::{Digest, Entry, Manifest, Mode, TreePath};
+use crate::process::file_times;
 use crate::{files, parallel};
 
 /// So many that two threads seldom write in one folder, where they would wait for each other.
 const FILES_PER_SHARE: usize = 200;
+
+/// Listing so many takes longer than handing them to a thread.
+const FOLDERS_PER_SHARE: usize = 16;
+
+/// Where a copy is to be.
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    pub root: &'a Path,
+    /// These paths are left alone, and are no part of the copy's tree.
+    pub kept: &'a [TreePath],
+    /// The file of its hash cache, if the folder will be used again.
+    pub hashes: Option<&'a Path>,
+}
+
+impl<'a> Destination<'a> {
+    pub fn at(root: &'a Path) -> Self {
+        Self { root, kept: &[], hashes: None }
+    }
+}
 
 /// A copy of a tree.
 pub struct Copy {
@@ -52,30 +74,32 @@ impl Copy {
 
     /// The copy as it is now.
     pub fn rescan(&self) -> Result<Snapshot> {
-        let scan = Scan { root: self.root(), bundle: None, before: Some(&self.flat) };
-        let now = scan.folder(&paths(&self.flat.manifest), self.rules.clone())?;
+        let scan = Scan { root: self.root(), bundle: None, before: Some(&self.flat), cache: None };
+        let now = scan.folder(self.flat.manifest.entries(), self.rules.clone())?;
         Ok(fold(&self.before.manifest, &self.flat, now))
     }
 
     /// Makes `root` hold the files of `tree`. Each comes from the work tree at `source` if `snapshot`
-    /// shows it there, and else from `base`. The paths in `kept` are left alone, and are no part of
-    /// the copy's tree.
+    /// shows it there, and else from `base`.
     pub(super) fn of(
-        (root, kept): (&Path, &[TreePath]),
+        (Destination { root, kept, .. }, cache): (Destination<'_>, Option<&HashCache>),
         tree: &Manifest,
         (source, snapshot): (&Path, &Snapshot),
         base: Option<(&Repository, ObjectId)>,
         mut rules: Rules,
     ) -> Result<Self> {
-        let is_at_hand = |entry: &Entry| snapshot.manifest.get(&entry.path) == Some(entry);
+        let mut next = 0;
+        let is_at_hand = |entry: &Entry| {
+            snapshot.file_near(&entry.path, &mut next).is_some_and(|(found, _)| found == entry)
+        };
         let (mut at_hand, stored): (Vec<_>, Vec<_>) =
             tree.entries().iter().cloned().partition(is_at_hand);
         add_submodules(&mut at_hand, snapshot, None);
-        prune(root, &[&at_hand[..], &stored].concat(), kept)?;
+        prune(root, at_hand.iter().chain(&stored), kept)?;
 
         let now = SystemTime::now();
-        let (mut files, at_hand) = read_back(root, at_hand, now)?;
-        let (found, stored) = read_back(root, stored, now)?;
+        let (mut files, at_hand) = read_back(root, at_hand, now, cache)?;
+        let (found, stored) = read_back(root, stored, now, cache)?;
         files.extend(found);
         let mut writer = Writer { root, links: Vec::new(), written: Vec::new() };
         writer.copy(source, at_hand)?;
@@ -84,7 +108,7 @@ impl Copy {
             writer.check_out(repository, commit, None, &|path| paths.contains(path))?;
         }
         writer.written.extend(stored);
-        files.extend(writer.finish(now)?);
+        files.extend(writer.finish(now, cache)?);
 
         for path in kept {
             let escaped = path
@@ -109,17 +133,14 @@ impl Copy {
         for (folder, path) in left_out {
             rules.add(&source.join(path.as_path()), folder)?;
         }
-        let flat = Snapshot::of_copy(files);
+        let flat = Snapshot::of_copy(files, tree);
+        cache.inspect(|cache| cache.save(flat.cacheable(), file_times::now()));
         Ok(Self { before: fold(tree, &flat, flat.clone()), root: root.into(), rules, flat })
     }
 }
 
 /// Which paths of the outermost tree to write.
 type Keep<'a> = &'a dyn Fn(&TreePath) -> bool;
-
-fn paths(manifest: &Manifest) -> Vec<TreePath> {
-    manifest.entries().iter().map(|entry| entry.path.clone()).collect()
-}
 
 /// Puts the submodules of `tree` in the place of their files in `now`.
 fn fold(tree: &Manifest, made: &Snapshot, now: Snapshot) -> Snapshot {
@@ -138,9 +159,9 @@ fn fold(tree: &Manifest, made: &Snapshot, now: Snapshot) -> Snapshot {
         if changes.iter().any(|change| change.path.is_within(&entry.path)) {
             entry.digest = snapshot::spoiled();
         }
-        files.push((entry, Fingerprint { id: None, stamp: None }));
+        files.push((entry, Fingerprint::of_submodule(None)));
     }
-    now.with_files(files)
+    now.with_files(files, None)
 }
 
 /// Adds the files of each submodule among `entries` that `snapshot` has checked out.
@@ -156,51 +177,74 @@ fn add_submodules(entries: &mut Vec<Entry>, snapshot: &Snapshot, within: Option<
 }
 
 /// Removes all from `root` but the `kept` paths, and the regular files that `wanted` names.
-fn prune(root: &Path, wanted: &[Entry], kept: &[TreePath]) -> Result<()> {
-    let regular = wanted.iter().filter(|entry| matches!(entry.mode, Mode::File | Mode::Executable));
-    let regular: BTreeSet<&[u8]> = regular.map(|entry| entry.path.as_bytes()).collect();
-    let kept: BTreeSet<&[u8]> = kept.iter().map(TreePath::as_bytes).collect();
-    let has_below = |paths: &BTreeSet<&[u8]>, folder: &[u8]| {
-        paths.range(folder..).next().is_some_and(|path| path.starts_with(folder))
-    };
-    let mut pending = vec![Vec::new()];
-    while let Some(folder) = pending.pop() {
-        files::unlock(&root.join(OsStr::from_bytes(&folder)));
-        for (path, kind) in walk::entries(root, &folder)? {
-            let bare = path.strip_suffix(b"/").unwrap_or(&path);
-            if kept.contains(bare) || (kind.is_file() && regular.contains(bare)) {
-                continue;
-            }
-            if kind.is_dir() && (has_below(&regular, &path) || has_below(&kept, &path)) {
-                pending.push(path);
-            } else {
-                let place = root.join(OsStr::from_bytes(bare));
-                files::remove(&place).map_err(|e| Error::io("remove", &place, &e))?;
+fn prune<'a>(
+    root: &Path,
+    wanted: impl Iterator<Item = &'a Entry>,
+    kept: &[TreePath],
+) -> Result<()> {
+    let regular = wanted.filter(|entry| matches!(entry.mode, Mode::File | Mode::Executable));
+    let mut regular: Vec<&[u8]> = regular.map(|entry| entry.path.as_bytes()).collect();
+    regular.sort();
+    let is_above_kept = |folder: &[u8]| kept.iter().any(|it| it.as_bytes().starts_with(folder));
+    let kept: HashSet<&[u8]> = kept.iter().map(TreePath::as_bytes).collect();
+    let clear = |folders: &[Vec<u8>]| {
+        let mut inner = Vec::new();
+        for folder in folders {
+            files::unlock(&root.join(OsStr::from_bytes(folder)));
+            let mut rest = &regular[..];
+            for (path, kind) in walk::entries(root, folder)? {
+                // Both are in order, so the next one that is wanted is usually this one.
+                if rest.first() != Some(&&*path) {
+                    rest = &rest[rest.partition_point(|it| **it < *path)..];
+                }
+                let bare = path.strip_suffix(b"/").unwrap_or(&path);
+                let is_above = || rest.first().is_some_and(|it| it.starts_with(&path));
+                if kind.is_file() && rest.first() == Some(&bare) {
+                    rest = &rest[1..];
+                } else if kept.contains(bare) {
+                    continue;
+                } else if kind.is_dir() && (is_above() || is_above_kept(&path)) {
+                    inner.push(path);
+                } else {
+                    let place = root.join(OsStr::from_bytes(bare));
+                    files::remove(&place).map_err(|e| Error::io("remove", &place, &e))?;
+                }
             }
         }
+        Ok(inner)
+    };
+    let mut level = vec![Vec::new()];
+    while !level.is_empty() {
+        level = parallel::in_shares(&level, FOLDERS_PER_SHARE, clear)?;
     }
     Ok(())
 }
 
 /// Parts `entries` into those that `root` holds, which get the time `now`, and the others. What
 /// stands in the place of one of those is removed.
-fn read_back(root: &Path, entries: Vec<Entry>, now: SystemTime) -> Result<(Vec<File>, Vec<Entry>)> {
+fn read_back(
+    root: &Path,
+    entries: Vec<Entry>,
+    now: SystemTime,
+    cache: Option<&HashCache>,
+) -> Result<(Vec<File>, Vec<Entry>)> {
+    
     let prints = parallel::in_shares(&entries, FILES_PER_SHARE, |share| {
-        let mut hasher = Hasher::new(None);
+        let mut hasher = Hasher::new(root, None, cache);
         let read = |entry: &Entry| {
-            let place = root.join(entry.path.as_path());
             let hashed = match entry.mode {
                 Mode::Submodule => return None,
-                Mode::Symlink => hasher.path(&place, true).ok().flatten(),
-                Mode::File | Mode::Executable => hasher.renewed(&place, now),
+                Mode::Symlink => hasher.path(&entry.path, true).ok().flatten(),
+                Mode::File | Mode::Executable => hasher.renewed(&entry.path, now),
             };
             let right =
                 hashed.filter(|(mode, digest, _)| (*mode, *digest) == (entry.mode, entry.digest));
-            right.map(|(.., print)| print).or_else(|| fs::remove_file(&place).ok().and(None))
+            let remove = || fs::remove_file(root.join(entry.path.as_path())).ok().and(None);
+            right.map(|(.., print)| print).or_else(remove)
         };
         Ok(share.iter().map(read).collect())
     })?;
-    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    let (mut found, mut missing) = (Vec::with_capacity(entries.len()), Vec::new());
     for (entry, print) in entries.into_iter().zip(prints) {
         match print {
             Some(print) => found.push((entry, print)),
@@ -238,7 +282,7 @@ impl Writer<'_> {
     }
 
     fn copy_file(&self, path: &TreePath, mode: Mode, source: &Path) -> Result<()> {
-        let (file, _) = content::open(source).map_err(|e| Error::io("copy", source, &e))?;
+        let (file, ..) = content::open(source).map_err(|e| Error::io("copy", source, &e))?;
         let place = self.root.join(path.as_path());
         create(&place, mode, file).map_err(|e| Error::io("write", &place, &e))
     }
@@ -314,13 +358,13 @@ impl Writer<'_> {
     }
 
     /// Reads back what was written, and requires it to be what was meant.
-    fn finish(self, now: SystemTime) -> Result<Vec<File>> {
+    fn finish(self, now: SystemTime, cache: Option<&HashCache>) -> Result<Vec<File>> {
         let Self { root, links, mut written } = self;
         for (target, place) in links {
             symlink(target, &place).map_err(|e| Error::io("write", &place, &e))?;
         }
         written.retain(|entry| entry.mode != Mode::Submodule);
-        let (files, wrong) = read_back(root, written, now)?;
+        let (files, wrong) = read_back(root, written, now, cache)?;
         if !wrong.is_empty() {
             let paths = few(wrong.iter().map(|entry| &entry.path));
             return Err(Error::new(format!("the copy of the tree differs from the tree: {paths}"))

@@ -5,7 +5,7 @@ use std::fmt;
 use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 
-use crate::format::{CommitId, Digest, named_enum};
+use crate::format::{CommitId, Digest, decode_hex, named_enum};
 
 /// The hash function that names a repository's objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +49,14 @@ impl ObjectId {
     }
 
     pub fn from_hex(text: &[u8]) -> Option<Self> {
-        let mut bytes = [0; 32];
-        let raw = bytes.get_mut(..text.len() / 2)?;
-        hex::decode_to_slice(text, raw).ok()?;
-        Self::from_bytes(raw)
+        let mut digits = [b'0'; 64];
+        digits.get_mut(..text.len())?.copy_from_slice(text);
+        let is_hex = text.iter().fold(text.len().is_multiple_of(2), |all, it| all & it.is_ascii_hexdigit());
+        is_hex.then(|| Self::from_bytes(&decode_hex(&digits)[..text.len() / 2]))?
+    }
+
+pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.width)]
     }
 
     pub fn algorithm(self) -> Algorithm {
@@ -77,7 +81,7 @@ impl From<&CommitId> for ObjectId {
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(&self.bytes[..usize::from(self.width)]))
+        f.write_str(&hex::encode(self.as_bytes()))
     }
 }
 

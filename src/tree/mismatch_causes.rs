@@ -33,10 +33,10 @@ pub fn conversion(repository: &Repository, paths: &[TreePath]) -> Option<String>
 pub fn checkout(repository: &Repository, snapshot: &Snapshot) -> Option<String> {
     // Comparing with HEAD takes a while, and most repositories convert nothing.
     let is_on = |name| repository.setting(name).is_some_and(|v| is_true(v) || v == "input");
-    let mut paths = snapshot.manifest.entries().iter().map(|entry| entry.path.as_path());
+    let mut paths = snapshot.manifest.entries().iter().map(|entry| entry.path.as_bytes());
     let may_convert = is_on("core.autocrlf")
         || is_on("core.sparsecheckout")
-        || paths.any(|path| path.ends_with(attributes::FILE_NAME));
+        || paths.any(|path| path.ends_with(attributes::FILE_NAME.as_bytes()));
     if !may_convert {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::process::{ChildStdin, ChildStdout};
 
 use sha2::{Digest as _, Sha256};
 
@@ -103,9 +103,7 @@ impl Drop for Store<'_> {
 
 impl<'a> Store<'a> {
     pub fn open(repository: &'a Repository) -> Result<Self> {
-        // Unread complaints could fill a pipe and stop it. Every failure shows in its answers.
-        let start = || repository.start(&["cat-file", "--batch"], Stdio::null());
-        let git = repository.idle_reader().map_or_else(start, Ok)?;
+        let git = repository.reader()?;
         let copy = |end: BorrowedFd<'_>| end.try_clone_to_owned().map_err(broken_pipe);
         let requests = copy(git.child.stdin.as_ref().expect("stdin is piped").as_fd())?.into();
         let pipe = copy(git.child.stdout.as_ref().expect("stdout is piped").as_fd())?.into();

@@ -44,6 +44,10 @@ const ADDED: &str = "added.intoto.jsonl";
 /// would grow with the square of its size.
 const LARGEST_COPY: usize = 32 * 1024;
 
+/// Git compresses an import, and then makes loose objects of it, which compresses and hashes it once
+/// more. For more bytes than this that takes too long, so they stay in a plain pack.
+const LARGEST_UNPACKED: usize = 1 << 20;
+
 /// Up to this many commits of a ref, reading each in turn is faster than having git list them.
 const SHORT_HISTORY: usize = 100;
 
@@ -385,7 +389,10 @@ impl Workspace {
             "commit {name}\ncommitter {who}\ndata <<END\n{MESSAGE}END\n{parent}M 100644 inline {file}\ndata {length}\n"
         );
         let input = [head.as_bytes(), added, b"\ndone\n"].concat();
-        let output = self.repository()?.run(&["fast-import", "--quiet", "--done"], &input)?;
+        let settings = ["-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0"];
+        let settings = if length > LARGEST_UNPACKED { &settings[..] } else { &[] };
+        let command = [settings, &["fast-import", "--quiet", "--done"]].concat();
+        let output = self.repository()?.run(&command, &input)?;
         if output.status.success() { Ok(()) } else { Err(cannot_store(&output)) }
     }
 }

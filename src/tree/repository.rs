@@ -5,14 +5,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::git;
-use super::id::Algorithm;
+use super::id::{Algorithm, ObjectId};
 use super::ignore::Rules;
+use super::listing::{Index, Listing};
 use super::locate::{self, Location};
 use super::scratch::Scratch;
+use super::stamp::Stamp;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use crate::format::limits::DOCUMENT;
 use crate::format::text::{clip, shell_word};
 use crate::process::{Subprocess, Timeout, signals};
 
@@ -51,14 +55,35 @@ const VARIABLES: &[(&str, &str)] = &[
     ("LC_ALL", "C"),
 ];
 
-const SETTINGS: &str = r"^(core\.(excludesfile|autocrlf|eol|filemode|symlinks|sparsecheckout)|remote\..*\.url|filter\..*\.(clean|process))$";
+const SETTINGS: &str = r"^(extensions\.objectformat|core\.(repositoryformatversion|excludesfile|autocrlf|eol|filemode|symlinks|sparsecheckout)|remote\..*\.url|filter\..*\.(clean|process))$";
 
-/// Prints the hash function, and then the ref that HEAD names if that has a commit.
-const FACTS: &[&str] =
-    &["rev-parse", "--show-object-format", "--revs-only", "--symbolic-full-name", "HEAD"];
+const LIST_INDEX: &[&str] = &["ls-files", "--stage", "-z"];
+const READ_OBJECTS: &[&str] = &["cat-file", "--batch"];
 
 fn branch_name(reference: &str) -> Option<String> {
     reference.strip_prefix("refs/heads/").map(str::to_owned)
+}
+
+/// What a repository is opened for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Any,
+    /// Its work tree is about to be read. Starting git takes longer than its answers on a small
+    /// tree, so all the processes for that are started together.
+    Snapshot,
+}
+
+/// What git has said, or has been asked already.
+#[derive(Debug, Default)]
+pub struct Memo {
+    /// The index, and the stamp that its file had just before it was read.
+    pub index: Option<(Stamp, Index)>,
+    /// The trees that were listed last.
+    pub trees: Vec<(ObjectId, Arc<Listing>)>,
+    /// A git that is listing the index, and the stamp that its file had just before.
+    lister: Option<(Option<Stamp>, Subprocess)>,
+    /// A `git cat-file` that nobody is using.
+    reader: Option<Subprocess>,
 }
 
 /// A git repository with a work tree.
@@ -71,21 +96,18 @@ pub struct Repository {
     program: PathBuf,
     index: Option<PathBuf>,
     settings: Vec<(String, Vec<u8>)>,
-    /// The branch that HEAD was on when the repository was opened, if it had a commit.
-    branch: Option<String>,
     pub timeout: Timeout,
     /// Why git once gave no answer, here or in a submodule. It is not asked again: each question
     /// would wait as long, and a caller that can do without an answer must not hide this.
     outage: Arc<OnceLock<Error>>,
-    /// A `git cat-file` that nobody is using. Starting one takes longer than most of its answers.
-    reader: Mutex<Option<Subprocess>>,
+    memo: Mutex<Memo>,
 }
 
 impl Repository {
-    pub fn open(location: Location) -> Result<Self> {
+    pub fn open(location: Location, purpose: Purpose) -> Result<Self> {
         let (program, index) =
             (locate::program(&location.root)?, location.index_from_environment());
-        Self::new(location, program, index)?.load()
+        Self::new(location, program, index)?.load(purpose)
     }
 
     /// An empty repository, which lasts as long as the folder that comes with it.
@@ -101,7 +123,7 @@ impl Repository {
             Algorithm::Sha256 => "--object-format=sha256",
         };
         this.output(&["init", "--quiet", "--template=", format])?;
-        Ok((this.load()?, folder))
+        Ok((this.load(Purpose::Any)?, folder))
     }
 
     /// The repository in `folder` of this one's work tree, if there is one.
@@ -109,7 +131,7 @@ impl Repository {
         let load = |location| {
             let outage = Arc::clone(&self.outage);
             Self { outage, is_nested: true, ..Self::new(location, self.program.clone(), None)? }
-                .load()
+                .load(Purpose::Any)
         };
         Location::nested(&self.location.root.join(folder)).map(load).transpose()
     }
@@ -117,49 +139,65 @@ impl Repository {
     fn new(location: Location, program: PathBuf, index: Option<PathBuf>) -> Result<Self> {
         location.require_plain_files()?;
         let (algorithm, timeout) = (Algorithm::Sha1, git::timeout()?);
-        let (is_nested, settings, branch, outage, reader) = Default::default();
-        Ok(Self {
-            location,
-            algorithm,
-            is_nested,
-            program,
-            index,
-            settings,
-            branch,
-            timeout,
-            outage,
-            reader,
-        })
+        let (is_nested, settings, outage, memo) = Default::default();
+        Ok(Self { location, algorithm, is_nested, program, index, settings, timeout, outage, memo })
     }
 
-    fn load(mut self) -> Result<Self> {
+    fn load(mut self, purpose: Purpose) -> Result<Self> {
         let question = ["config", "-z", "--get-regexp", SETTINGS];
-        let listing = self.start(&question, Stdio::null())?;
-        let facts = self.output(FACTS);
-        let listing = self.finish(listing, &question, b"");
-        let facts = facts?;
-        if facts.starts_with(b"sha256") {
-            self.algorithm = Algorithm::Sha256;
+        let git = self.start(&question, Stdio::null())?;
+        if purpose == Purpose::Snapshot {
+            let lister = (self.index_stamp(), self.start(LIST_INDEX, Stdio::piped())?);
+            let (lister, reader) = (Some(lister), Some(self.reader()?));
+            *self.memo() = Memo { lister, reader, ..Memo::default() };
         }
-        self.branch = String::from_utf8_lossy(&facts).lines().find_map(branch_name);
-        for setting in listing?.stdout.split(|b| *b == 0) {
+        for setting in self.finish(git, &question, b"")?.stdout.split(|b| *b == 0) {
             let mut parts = setting.splitn(2, |b| *b == b'\n');
             let name = String::from_utf8_lossy(parts.next().unwrap_or_default()).into_owned();
             self.settings.push((name, parts.next().unwrap_or(b"true").to_vec()));
         }
+        // `git config` passes over a repository that git refuses. Another command says why.
+        if self.setting("core.repositoryformatversion").is_none() {
+            self.output(&["rev-parse"])?;
+        }
+        if self.setting("extensions.objectformat") == Some("sha256") {
+            self.algorithm = Algorithm::Sha256;
+        }
         Ok(self)
+    }
+
+    pub fn memo(&self) -> MutexGuard<'_, Memo> {
+        self.memo.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The current branch, even before its first commit.
     pub fn branch(&self) -> Result<Option<String>> {
-        if self.branch.is_some() {
-            return Ok(self.branch.clone());
-        }
-        Ok(self.answer(&["symbolic-ref", "--quiet", "HEAD"])?.as_deref().and_then(branch_name))
+        let Location { git_dir, common_dir, .. } = &self.location;
+        let target = |file: PathBuf| {
+            let text = String::from_utf8(files::read(&file, DOCUMENT).ok()?).ok()?;
+            Some(text.strip_prefix("ref: ")?.trim_ascii_end().to_owned())
+        };
+        // Git is spared unless the name leads to another, or the refs are in a table and not in files.
+        let is_plain = |name: &String| {
+            name != "refs/heads/.invalid" && target(common_dir.join(name)).is_none()
+        };
+        let name = match target(git_dir.join("HEAD")).filter(is_plain) {
+            Some(name) => Some(name),
+            None => self.answer(&["symbolic-ref", "--quiet", "HEAD"])?,
+        };
+        Ok(name.as_deref().and_then(branch_name))
     }
 
-    pub fn index_file(&self) -> PathBuf {
-        self.index.clone().unwrap_or_else(|| self.location.git_dir.join("index"))
+    pub fn index_stamp(&self) -> Option<Stamp> {
+        let file = self.index.clone().unwrap_or_else(|| self.location.git_dir.join("index"));
+        Stamp::at(&file)
+    }
+
+    /// What git prints for the index, whose file has this stamp.
+    pub fn list_index(&self, stamp: Option<Stamp>) -> Result<Vec<u8>> {
+        let started = self.memo().lister.take().filter(|(then, _)| *then == stamp);
+        let git = started.map_or_else(|| self.start(LIST_INDEX, Stdio::piped()), |it| Ok(it.1))?;
+        self.success(self.finish(git, LIST_INDEX, b"")?)
     }
 
     /// Writes to `file` an index that lists the files of a commit.
@@ -219,7 +257,9 @@ impl Repository {
             git.end_all();
             return Err(error);
         }
-        let finish = |git| git::finish(git, args[0], input, self.timeout.begin());
+        let name =
+            args.chunks(2).map(|pair| pair[0]).find(|word| *word != "-c").unwrap_or_default();
+        let finish = |git| git::finish(git, name, input, self.timeout.begin());
         match finish(git) {
             // The signal that cancelled us may have gone to the whole process group.
             Err(error) if error.kind() == ErrorKind::Killed && signals::cancelled().is_some() => {
@@ -236,16 +276,20 @@ impl Repository {
     }
 
     pub fn keep_reader(&self, git: Subprocess) {
-        if let Ok(mut reader) = self.reader.lock() {
-            *reader = Some(git);
-        }
+        self.memo().reader = Some(git);
     }
 
-    /// The kept reader, unless it has ended or a signal to our process group may be ending it.
-    pub fn idle_reader(&self) -> Option<Subprocess> {
-        let mut git = self.reader.lock().ok()?.take()?;
-        let is_alive = matches!(git.child.try_wait(), Ok(None)) && signals::cancelled().is_none();
-        (is_alive && self.outage().is_none()).then_some(git)
+    /// A `git cat-file`: the kept one, unless it has ended or a signal to our process group may be
+    /// ending it.
+    pub fn reader(&self) -> Result<Subprocess> {
+        let is_usable = |git: &mut Subprocess| {
+            matches!(git.child.try_wait(), Ok(None))
+                && signals::cancelled().is_none()
+                && self.outage().is_none()
+        };
+        let kept = self.memo().reader.take_if(is_usable);
+        // Unread complaints could fill a pipe and stop it. Every failure shows in its answers.
+        kept.map_or_else(|| self.start(READ_OBJECTS, Stdio::null()), Ok)
     }
 
     pub fn outage(&self) -> Option<Error> {
@@ -263,7 +307,10 @@ impl Repository {
 
     /// The output of a command that must succeed.
     pub fn output(&self, args: &[&str]) -> Result<Vec<u8>> {
-        let output = self.run(args, b"")?;
+        self.success(self.run(args, b"")?)
+    }
+
+    fn success(&self, output: Output) -> Result<Vec<u8>> {
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output.stderr)) }
     }
 

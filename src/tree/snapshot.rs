@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::content::{Fingerprint, Hashed, Hasher, Stamp};
+use super::content::{Fingerprint, Hashed, Hasher};
+use super::hash_cache::{HashCache, Known};
 use super::id::{Algorithm, ObjectId};
 use super::ignore::Rules;
-use super::listing::{Index, Listing};
+use super::listing::Listing;
 use super::repository::Repository;
+use super::stamp::Root;
 use super::walk::{self, Tracked, Walk};
 use crate::error::{Error, Result};
 use crate::format::text::{few, shell_word};
@@ -25,33 +27,42 @@ pub struct Snapshot {
     /// What is on disk but not in the tree, sorted. A folder ignored whole is one entry.
     pub ignored: Vec<TreePath>,
     /// One for each entry of the manifest.
-    prints: Vec<Fingerprint>,
+    prints: Arc<Vec<Fingerprint>>,
     /// The submodules that are checked out, with paths from their own roots.
     pub(super) submodules: Vec<(TreePath, Snapshot)>,
     pub(super) bundle: Option<TreePath>,
     started: SystemTime,
-    /// What git listed of the index, and the stamp that the file had just before.
-    index: Option<(Arc<Listing>, Stamp)>,
 }
 
 impl Snapshot {
     /// Of a commit, for a seal. It says nothing of the disk.
     pub fn of_commit(manifest: Manifest) -> Self {
-        Self { manifest, ..Self::of_copy(Vec::new()) }
+        Self { manifest, ..Self::empty(None) }
     }
 
     /// Of a copy whose files were each given a time of our own just now. Any write changes that
     /// time, so they need not be read again unless the file system's times are coarse.
-    pub(super) fn of_copy(files: Vec<(Entry, Fingerprint)>) -> Self {
-        let scan = Scan { root: Path::new(""), bundle: None, before: None };
+    pub(super) fn of_copy(files: Vec<(Entry, Fingerprint)>, like: &Manifest) -> Self {
         let started = SystemTime::now() + Duration::from_secs(1);
-        Self { started, ..scan.empty() }.with_files(files)
+        Self { started, ..Self::empty(None) }.with_files(files, Some(like))
+    }
+
+    fn empty(bundle: Option<&TreePath>) -> Self {
+        Self {
+            manifest: Manifest::new(Vec::new()),
+            ignored: Vec::new(),
+            prints: Arc::default(),
+            submodules: Vec::new(),
+            bundle: bundle.cloned(),
+            started: SystemTime::now(),
+        }
     }
 
     /// The files that were written between this snapshot and `after`, yet are as they were.
     pub fn restored(&self, after: &Self) -> Vec<TreePath> {
+        let mut near = 0;
         let is_restored = |(entry, print): &(&Entry, &Fingerprint)| {
-            let later = after.file(&entry.path).filter(|(same, _)| same == entry);
+            let later = after.file_near(&entry.path, &mut near).filter(|(same, _)| same == entry);
             let stamps = print.stamp.zip(later.and_then(|(_, print)| print.stamp));
             stamps.is_some_and(|(then, now)| then.shows_write(&now, entry.mode))
         };
@@ -65,12 +76,30 @@ impl Snapshot {
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = (&Entry, &Fingerprint)> {
-        self.manifest.entries().iter().zip(&self.prints)
+        self.manifest.entries().iter().zip(&*self.prints)
+    }
+
+    /// What a hash cache may keep of its files, and of those in its submodules.
+    pub(super) fn cacheable(&self) -> Box<dyn Iterator<Item = Known> + '_> {
+        let files = self.files().filter(|(_, print)| print.is_cacheable);
+        let own = files.filter_map(|(entry, print)| Some((print.stamp?, entry.digest, print.id)));
+        Box::new(own.chain(self.submodules.iter().flat_map(|(_, inner)| inner.cacheable())))
     }
 
     pub(super) fn file(&self, path: &TreePath) -> Option<(&Entry, &Fingerprint)> {
+        self.file_near(path, &mut 0)
+    }
+
+    /// The same, for paths that come in order: it tries `next` first, and moves that on.
+    pub(super) fn file_near(
+        &self,
+        path: &TreePath,
+        next: &mut usize,
+    ) -> Option<(&Entry, &Fingerprint)> {
         let entries = self.manifest.entries();
-        let at = entries.binary_search_by(|entry| entry.path.cmp(path)).ok()?;
+        let search = || entries.binary_search_by(|entry| entry.path.cmp(path)).ok();
+        let at = entries.get(*next).filter(|it| it.path == *path).map(|_| *next).or_else(search)?;
+        *next = at + 1;
         Some((&entries[at], &self.prints[at]))
     }
 
@@ -78,28 +107,24 @@ impl Snapshot {
         self.submodules.iter().find(|(folder, _)| folder == path).map(|(_, inner)| inner)
     }
 
-    /// This snapshot with other files.
-    pub(super) fn with_files(self, mut files: Vec<(Entry, Fingerprint)>) -> Self {
+    /// This snapshot with other files. They are usually those of `like`, whose digest is known.
+    pub(super) fn with_files(
+        self,
+        mut files: Vec<(Entry, Fingerprint)>,
+        like: Option<&Manifest>,
+    ) -> Self {
         files.sort_by(|a, b| a.0.path.cmp(&b.0.path));
-        let (entries, prints) = files.into_iter().unzip();
-        Self { manifest: Manifest::new(entries), prints, ..self }
-    }
-
-    /// The listing of an index that has the stamp `now`, if it cannot have been written since.
-    fn unchanged_index(&self, now: Stamp) -> Option<Arc<Listing>> {
-        let (listing, then) = self.index.as_ref()?;
-        (*then == now && then.is_settled_at(self.started)).then(|| Arc::clone(listing))
+        let (entries, prints): (Vec<_>, _) = files.into_iter().unzip();
+        let known = like.filter(|known| known.entries() == entries).cloned();
+        let manifest = known.unwrap_or_else(|| Manifest::new(entries));
+        Self { manifest, prints: Arc::new(prints), ..self }
     }
 
     /// What this snapshot knows of a file that cannot have been written since.
-    fn unchanged(&self, path: &TreePath, place: &Path) -> Option<Hashed> {
-        let (entry, print) = self.file(path)?;
+    fn unchanged(&self, root: &mut Root<'_>, path: &TreePath, next: &mut usize) -> Option<Hashed> {
+        let (entry, print) = self.file_near(path, next)?;
         let stamp = print.stamp.filter(|stamp| stamp.is_settled_at(self.started))?;
-        (Stamp::of(&place.symlink_metadata().ok()?) == stamp).then_some((
-            entry.mode,
-            entry.digest,
-            *print,
-        ))
+        (root.stamp(path)? == stamp).then_some((entry.mode, entry.digest, *print))
     }
 }
 
@@ -110,26 +135,22 @@ pub struct Scan<'a> {
     pub bundle: Option<&'a TreePath>,
     /// The snapshot taken before a run, if this is the one after it.
     pub before: Option<&'a Snapshot>,
+    pub cache: Option<&'a HashCache>,
 }
 
 impl Scan<'_> {
     /// Reads a folder that is no repository.
-    pub fn folder(self, tracked: &[TreePath], rules: Rules) -> Result<Snapshot> {
-        let mut snapshot = self.empty();
-        let mut found = Walk::start(self.root, Tracked::Paths(tracked), rules, self.bundle)?;
+    pub fn folder(self, tracked: &[Entry], rules: Rules) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::empty(self.bundle);
+        let mut found = Walk::start(self.root, Tracked::Entries(tracked), rules, self.bundle)?;
         let files = self.hash(&mut found, None)?;
         snapshot.ignored = found.ignored;
-        Ok(snapshot.with_files(files))
+        Ok(snapshot.with_files(files, self.before.map(|before| &before.manifest)))
     }
 
     pub fn repository(self, repository: &Repository) -> Result<Snapshot> {
-        let mut snapshot = self.empty();
-        let stamp = repository.index_file().metadata().ok().map(|file| Stamp::of(&file));
-        let index = match self.before.and_then(|before| before.unchanged_index(stamp?)) {
-            Some(known) => known,
-            None => Arc::new(Index::read(repository)?.listing),
-        };
-        snapshot.index = stamp.map(|stamp| (Arc::clone(&index), stamp));
+        let mut snapshot = Snapshot::empty(self.bundle);
+        let index = repository.index()?.listing;
         let rules = repository.excludes()?;
         let tracked = Tracked::Index(&index, &repository.location);
         let mut found = Walk::start(self.root, tracked, rules, self.bundle)?;
@@ -143,22 +164,10 @@ impl Scan<'_> {
                 Err(error) => return Err(error),
             };
             let entry = Entry { path, mode: Mode::Submodule, digest };
-            files.push((entry, Fingerprint { id, stamp: None }));
+            files.push((entry, Fingerprint::of_submodule(id)));
         }
         snapshot.ignored.sort();
-        Ok(snapshot.with_files(files))
-    }
-
-    fn empty(self) -> Snapshot {
-        Snapshot {
-            manifest: Manifest::new(Vec::new()),
-            ignored: Vec::new(),
-            prints: Vec::new(),
-            submodules: Vec::new(),
-            bundle: self.bundle.cloned(),
-            started: SystemTime::now(),
-            index: None,
-        }
+        Ok(snapshot.with_files(files, self.before.map(|before| &before.manifest)))
     }
 
     /// Takes the walk to its end, and reads its files meanwhile.
@@ -169,14 +178,14 @@ impl Scan<'_> {
     ) -> Result<Vec<(Entry, Fingerprint)>> {
         let shares = std::iter::repeat_with(|| walk.files(FILES_PER_SHARE))
             .take_while(|share| !share.as_ref().is_ok_and(Vec::is_empty));
+        
         let read = |share: Result<Vec<walk::File>>| {
-            let mut hasher = Hasher::new(algorithm);
+            let (mut hasher, mut next) = (Hasher::new(self.root, algorithm, self.cache), 0);
             let mut files = Vec::with_capacity(FILES_PER_SHARE);
             for (path, is_link) in share? {
-                let place = self.root.join(path.as_path());
-                let hashed = match self.before.and_then(|before| before.unchanged(&path, &place)) {
+                let hashed = match self.before.and_then(|it| it.unchanged(&mut hasher.root, &path, &mut next)) {
                     Some(known) => Some(known),
-                    None => hasher.path(&place, is_link)?,
+                    None => hasher.path(&path, is_link)?,
                 };
                 files.extend(
                     hashed.map(|(mode, digest, print)| (Entry { path, mode, digest }, print)),
@@ -216,8 +225,8 @@ impl Scan<'_> {
         })?;
         let before = self.before.and_then(|before| before.submodule(path));
         let bundle = self.bundle.and_then(|bundle| below(path, bundle));
-        let inner =
-            Scan { root: &root, bundle: bundle.as_ref(), before }.repository(&repository)?;
+        let inner = Scan { root: &root, bundle: bundle.as_ref(), before, ..self }
+            .repository(&repository)?;
         let differences = repository.differences(commit, &inner)?;
         if !differences.is_empty() {
             let is_listed = index.get(path.as_bytes()).is_some();

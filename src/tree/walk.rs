@@ -13,7 +13,7 @@ use super::ignore::Rules;
 use super::listing::Listing;
 use super::locate::Location;
 use crate::error::{Error, Result};
-use crate::format::{Mode, TreePath};
+use crate::format::{Entry, Mode, TreePath};
 
 /// The paths that count even where a rule ignores them.
 #[derive(Clone, Copy)]
@@ -21,22 +21,14 @@ pub enum Tracked<'a> {
     /// In a repository, where a folder may be a submodule or another worktree.
     Index(&'a Listing, &'a Location),
     /// Anywhere else. They are sorted.
-    Paths(&'a [TreePath]),
+    Entries(&'a [Entry]),
 }
 
-impl Tracked<'_> {
-    fn has(self, path: &[u8]) -> bool {
+impl<'a> Tracked<'a> {
+    fn nth(self, at: usize) -> Option<&'a [u8]> {
         match self {
-            Self::Index(index, _) => index.get(path).is_some(),
-            Self::Paths(paths) => paths.binary_search_by(|p| p.as_bytes().cmp(path)).is_ok(),
-        }
-    }
-
-    fn has_below(self, folder: &[u8]) -> bool {
-        match self {
-            Self::Index(index, _) => index.first_below(folder).is_some(),
-            Self::Paths(paths) => (paths.get(paths.partition_point(|p| p.as_bytes() < folder)))
-                .is_some_and(|path| path.as_bytes().starts_with(folder)),
+            Self::Index(index, _) => index.items().get(at).map(|item| item.path.as_bytes()),
+            Self::Entries(entries) => entries.get(at).map(|entry| entry.path.as_bytes()),
         }
     }
 }
@@ -57,6 +49,8 @@ pub struct Walk<'a> {
     open: Vec<Folder>,
     /// How many files and submodules it has found.
     counted: usize,
+    /// How many tracked paths it has passed.
+    passed: usize,
 }
 
 /// A folder that is being walked.
@@ -79,8 +73,9 @@ impl<'a> Walk<'a> {
         bundle: Option<&'a TreePath>,
     ) -> Result<Self> {
         let bundle = bundle.map_or(&[][..], TreePath::as_bytes);
-        let (submodules, ignored, open, counted) = Default::default();
-        let mut walk = Self { submodules, ignored, root, tracked, rules, bundle, open, counted };
+        let (submodules, ignored, open, counted, passed) = Default::default();
+        let mut walk =
+            Self { submodules, ignored, root, tracked, rules, bundle, open, counted, passed };
         walk.enter(Vec::new(), false, None)?;
         Ok(walk)
     }
@@ -118,7 +113,7 @@ impl<'a> Walk<'a> {
         } else if kind.is_dir() {
             let is_ignored = is_ignored || self.rules.ignore(bare, true);
             self.subfolder(path, is_ignored)?;
-        } else if self.tracked.has(bare)
+        } else if self.tracked_from(bare) == Some(bare)
             || (bare != self.bundle
                 && !is_ignored
                 && !self.rules.ignore(bare, false)
@@ -132,6 +127,14 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
+    /// The first tracked path that is not before `path`. The walk asks in the order of the paths.
+    fn tracked_from(&mut self, path: &[u8]) -> Option<&'a [u8]> {
+        while self.tracked.nth(self.passed)? < path {
+            self.passed += 1;
+        }
+        self.tracked.nth(self.passed)
+    }
+
     /// Whether a device is mounted over a file, which its folder's listing does not show. A coding
     /// agent's sandbox mounts `/dev/null` on names such as `.bashrc`, so that they cannot be written.
     fn is_masked(&self, path: &[u8]) -> bool {
@@ -141,7 +144,7 @@ impl<'a> Walk<'a> {
 
     fn subfolder(&mut self, folder: Vec<u8>, mut is_ignored: bool) -> Result<()> {
         let bare = &folder[..folder.len() - 1];
-        let has_tracked = self.tracked.has_below(&folder);
+        let has_tracked = self.tracked_from(&folder).is_some_and(|path| path.starts_with(&folder));
         if let Tracked::Index(index, own) = self.tracked {
             let is_listed = index.get(bare).is_some_and(|item| item.mode == Mode::Submodule);
             let nested = (!is_listed && !has_tracked && !is_ignored)

@@ -3,42 +3,51 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::committed::Stored;
-use super::copy::Copy;
+use super::copy::{Copy, Destination};
 use super::diff::Diff;
+use super::hash_cache::{CacheKey, HashCache};
 use super::history::Logged;
 use super::ignore::Rules;
 use super::listing::Index;
 use super::locate::{self, Location};
 use super::objects::Store;
 use super::pattern::folders_above;
-
-use super::repository::Repository;
+use super::repository::{Purpose, Repository};
 use super::scratch::Scratch;
 use super::snapshot::{Scan, Snapshot, below};
 use super::{OWN_FOLDER, mismatch_causes, walk};
 use crate::error::{Error, Result};
 use crate::format::limits::Limit;
 use crate::format::text::{few, shell_word};
-use crate::format::{CommitId, Manifest, Mode, Repository as Address, Tree, TreePath};
+use crate::format::{CommitId, Digest, Manifest, Mode, Repository as Address, Tree, TreePath};
+
+/// In git's folder: the work tree's hash cache.
+const HASHES: &str = "attestry-hashes";
 
 /// A work tree. No method leaves a thread or a process running.
 #[derive(Debug)]
 pub struct Workspace {
     root: PathBuf,
     repository: Option<Repository>,
+    cache_key: OnceLock<Option<CacheKey>>,
 }
 
 impl Workspace {
     /// The repository that encloses `dir`. Outside git, the nearest folder that holds `.attestry/`
     /// or `attestry.toml`, or else `dir`.
     pub fn discover(dir: &Path) -> Result<Self> {
+        Self::discover_for(dir, Purpose::Any)
+    }
+
+    pub fn discover_for(dir: &Path, purpose: Purpose) -> Result<Self> {
         let dir = folder(dir)?;
         let is_marked =
             |f: &&Path| f.join(OWN_FOLDER).is_dir() || f.join("attestry.toml").is_file();
         match Location::enclosing(&dir)? {
-            Some(location) => Self::in_git(location),
+            Some(location) => Self::in_git(location, purpose),
             None => Ok(Self::outside_git(dir.ancestors().find(is_marked).unwrap_or(&dir))),
         }
     }
@@ -47,15 +56,26 @@ impl Workspace {
     /// verified in the place of a folder that it ignores, such as an unpacked release.
     pub fn exactly(dir: &Path) -> Result<Self> {
         let dir = folder(dir)?;
-        Location::rooted_at(&dir)?.map_or_else(|| Ok(Self::outside_git(&dir)), Self::in_git)
+        let in_git = |location| Self::in_git(location, Purpose::Any);
+        Location::rooted_at(&dir)?.map_or_else(|| Ok(Self::outside_git(&dir)), in_git)
     }
 
-    fn in_git(location: Location) -> Result<Self> {
-        Ok(Self { root: location.root.clone(), repository: Some(Repository::open(location)?) })
+    fn in_git(location: Location, purpose: Purpose) -> Result<Self> {
+        let outside = Self::outside_git(&location.root);
+        Ok(Self { repository: Some(Repository::open(location, purpose)?), ..outside })
     }
 
     fn outside_git(root: &Path) -> Self {
-        Self { root: root.to_owned(), repository: None }
+        Self { root: root.to_owned(), repository: None, cache_key: OnceLock::new() }
+    }
+
+    /// Lets a recorder keep hash caches, which this secret of its key authenticates.
+    pub fn cache_hashes(&self, secret: &[u8]) {
+        self.cache_key.get_or_init(|| CacheKey::new(secret));
+    }
+
+    fn hash_cache(&self, file: PathBuf, root: &Path) -> Option<HashCache> {
+        HashCache::open(file, root, self.cache_key.get()?.as_ref()?)
     }
 
     /// Where git looks for hooks.
@@ -127,12 +147,23 @@ impl Workspace {
 
     /// Reads every file now. `bundle`, which need not exist, is left out while it is untracked.
     pub fn snapshot(&self, bundle: Option<&Path>) -> Result<Snapshot> {
-        self.scan(self.tree_path(bundle)?.as_ref(), None)
+        self.scan(self.tree_path(bundle)?.as_ref(), None, None)
+    }
+
+    /// The same for a recorder, which need not read the files that its hash cache knows.
+    pub fn cached_snapshot(&self, bundle: Option<&Path>) -> Result<Snapshot> {
+        let file = self.repository.as_ref().map(|it| it.location.git_dir.join(HASHES));
+        let cache = file.and_then(|file| self.hash_cache(file, &self.root));
+        let snapshot = self.scan(self.tree_path(bundle)?.as_ref(), None, cache.as_ref())?;
+        if let Some(cache) = cache {
+            cache.save(snapshot.cacheable(), cache.opened);
+        }
+        Ok(snapshot)
     }
 
     /// The snapshot after a run. Only files that may have been written since are read again.
     pub fn rescan(&self, before: &Snapshot) -> Result<Snapshot> {
-        self.scan(before.bundle.as_ref(), Some(before))
+        self.scan(before.bundle.as_ref(), Some(before), None)
     }
 
     /// Why git once gave no answer, if it did not. It is then asked nothing more.
@@ -144,19 +175,25 @@ impl Workspace {
     pub fn rescan_without_git(&self, before: &Snapshot) -> Result<Snapshot> {
         let (submodules, files): (Vec<_>, Vec<_>) =
             before.files().partition(|(entry, _)| entry.mode == Mode::Submodule);
-        let tracked: Vec<_> = files.iter().map(|(entry, _)| entry.path.clone()).collect();
-        let scan = Scan { root: &self.root, bundle: before.bundle.as_ref(), before: Some(before) };
+        let tracked: Vec<_> = files.iter().map(|(entry, _)| (*entry).clone()).collect();
+        let bundle = before.bundle.as_ref();
+        let scan = Scan { root: &self.root, bundle, before: Some(before), cache: None };
         let now = scan.folder(&tracked, excludes(self.repository.as_ref())?)?;
         let is_inner =
             |path: &TreePath| submodules.iter().any(|(outer, _)| path.is_within(&outer.path));
         let outer = now.files().filter(|(entry, _)| !is_inner(&entry.path));
         let all = outer.chain(submodules.iter().copied());
         let all = all.map(|(entry, print)| (entry.clone(), *print)).collect();
-        Ok(now.with_files(all))
+        Ok(now.with_files(all, None))
     }
 
-    fn scan(&self, bundle: Option<&TreePath>, before: Option<&Snapshot>) -> Result<Snapshot> {
-        let scan = Scan { root: &self.root, bundle, before };
+    fn scan(
+        &self,
+        bundle: Option<&TreePath>,
+        before: Option<&Snapshot>,
+        cache: Option<&HashCache>,
+    ) -> Result<Snapshot> {
+        let scan = Scan { root: &self.root, bundle, before, cache };
         match &self.repository {
             Some(repository) => scan.repository(repository),
             None => scan.folder(&[], Rules::default()),
@@ -224,10 +261,15 @@ impl Workspace {
         self.repository()?.commit_tree(commit.into())
     }
 
+    /// `commit` as a record's subject, where its tree's digest is known.
+    pub fn commit_with(&self, commit: &CommitId, digest: Digest) -> Result<Tree> {
+        self.repository()?.commit_with(commit.into(), digest)
+    }
+
     /// The tree of the commit that `git commit` would make now.
     pub fn staged(&self, bundle: Option<&Path>) -> Result<Manifest> {
         let repository = self.repository()?;
-        let Index { listing, conflicts } = Index::staged(repository)?;
+        let Index { listing, conflicts } = repository.staged()?;
         if !conflicts.is_empty() {
             return Err(Error::new(format!("the index has unmerged paths: {}", few(&conflicts)))
                 .with_fix("resolve the conflicts, and `git add` the files"));
@@ -298,7 +340,7 @@ impl Workspace {
         else {
             return Ok(false);
         };
-        let index = Index::read(repository)?.listing;
+        let index = repository.index()?.listing;
         Ok(index.get(path.as_bytes()).is_some_and(|item| item.mode == Mode::Submodule))
     }
 
@@ -322,11 +364,11 @@ impl Workspace {
         Ok(paths)
     }
 
-    /// Makes a folder hold the files of `tree`, and no others but the `kept` paths. Each must be in the
-    /// work tree, which `snapshot` shows, or in `base`.
+    /// Makes a folder hold the files of `tree`. Each must be in the work tree, which `snapshot` shows,
+    /// or in `base`.
     pub fn copy_of(
         &self,
-        (folder, kept): (&Path, &[TreePath]),
+        to: Destination<'_>,
         tree: &Manifest,
         snapshot: &Snapshot,
         base: Option<&CommitId>,
@@ -334,13 +376,9 @@ impl Workspace {
         let base = base
             .map(|commit| self.repository().map(|repository| (repository, commit.into())))
             .transpose()?;
-        Copy::of(
-            (folder, kept),
-            tree,
-            (&self.root, snapshot),
-            base,
-            excludes(self.repository.as_ref())?,
-        )
+        let cache = to.hashes.and_then(|file| self.hash_cache(file.into(), to.root));
+        let rules = excludes(self.repository.as_ref())?;
+        Copy::of((to, cache.as_ref()), tree, (&self.root, snapshot), base, rules)
     }
 
     /// The unified diff from a base to `tree`, whose files are found as for [`Self::copy_of`].
@@ -355,7 +393,7 @@ impl Workspace {
             let part = one.part(|entry| {
                 entry.mode != Mode::Submodule && other.get(&entry.path) != Some(entry)
             });
-            self.copy_of((folder.path(), &[]), &part, snapshot, Some(commit))
+            self.copy_of(Destination::at(folder.path()), &part, snapshot, Some(commit))
         };
         Diff::between(&unlike(&old, base, tree)?, &unlike(&new, tree, base)?)
     }
@@ -381,7 +419,7 @@ fn counts(
     if path.as_path().starts_with(OWN_FOLDER) || path.as_path().iter().any(|name| name == ".git") {
         return Ok(false);
     }
-    let index = repository.map(Index::read).transpose()?.unwrap_or_default().listing;
+    let index = repository.map(Repository::index).transpose()?.unwrap_or_default().listing;
     let bytes = path.as_bytes();
     if index.get(bytes).or_else(|| index.first_below(&[bytes, b"/"].concat())).is_some() {
         return Ok(true);

@@ -16,7 +16,7 @@ use crate::format::{
 };
 use crate::reading::{self, File};
 use crate::run::redactors;
-use crate::tree::{Scratch, Snapshot};
+use crate::tree::{Destination, Scratch, Snapshot};
 use crate::verify::{Evidence, PinnedBase, Record};
 
 /// As in git, a zero byte among so many first ones makes a file binary.
@@ -63,7 +63,7 @@ impl<'a> Changed<'a> {
         evidence: &Evidence,
         repository: Option<&Repository>,
     ) -> Result<Option<Envelope>> {
-        let Writer { place, policy, recorder } = writer;
+        let Writer { place, policy, recorder, .. } = writer;
         let base = self.base.manifest.digest();
         let patterns: Vec<_> =
             policy.searched_lines().iter().map(|it| Digest::of(it.as_str().as_bytes())).collect();
@@ -173,7 +173,7 @@ impl<'a> Changed<'a> {
         if !old.entries().is_empty() {
             let folder = Scratch::new("old")?;
             workspace.copy_of(
-                (folder.path(), &[]),
+                Destination::at(folder.path()),
                 &old,
                 self.snapshot,
                 Some(&self.base.commit),

@@ -104,7 +104,7 @@ impl<'a> Sealer<'a> {
     }
 
     fn merge_and_sign(&self, snapshot: Option<Snapshot>) -> std::result::Result<Sealed, Refusal> {
-        let Writer { place, policy, recorder } = self.writer;
+        let Writer { place, policy, recorder, .. } = self.writer;
         let ids = |evidence: &Evidence| evidence.records().map(|record| record.id).collect();
         // Read before the lock is taken: two sealers that merge each other must not wait for each other.
         let (mut parts, mut merged, mut incoming) = (Vec::new(), Evidence::default(), Vec::new());
@@ -252,7 +252,7 @@ impl<'a> Sealer<'a> {
         (base, no_history): (Option<Base>, bool),
         repository: Option<Repository>,
     ) -> Result<Seal> {
-        let Writer { place, policy, recorder } = self.writer;
+        let Writer { place, policy, recorder, .. } = self.writer;
         let (workspace, tree) = (place.workspace()?, candidate.tree.digest);
         let highest = open.heads.iter().max_by_key(|head| head.seal.attempt);
         let attempt =

@@ -20,6 +20,7 @@ pub struct Writer {
     /// One that asks for nothing, where there is none.
     pub policy: Policy,
     pub recorder: Recorder,
+    pub save_at_end: Save,
 }
 
 impl Writer {
@@ -43,8 +44,11 @@ impl Writer {
             let task = place.default_task()?;
             let _ = place.observer.working("reading the bundle", || refs.restore(task))?;
         }
+        if let Some((secret, workspace)) = key.private().zip(place.workspace().ok()) {
+            workspace.cache_hashes(secret);
+        }
         let recorder = Recorder::new(key, place.bundle()?, place.task()?, repository);
-        let writer = Self { place, policy, recorder };
+        let writer = Self { place, policy, recorder, save_at_end: Save::Now };
         let Recorder { task, bundle, .. } = &writer.recorder;
         if task != writer.place.default_task()? {
             require_task(task, std::slice::from_ref(bundle), writer.examiner())?;
@@ -163,6 +167,6 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.save(Save::UnlessOnlyRuns);
+        self.save(self.save_at_end);
     }
 }

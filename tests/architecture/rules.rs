@@ -18,8 +18,8 @@ pub enum Layer {
 pub const COMMANDS: &str = "process, for commands";
 
 /// The rest of `process`.
-const SUBPROCESSES: [&str; 6] =
-    ["descendants", "keeper", "signals", "subprocess", "sys", "timeout"];
+const SUBPROCESSES: [&str; 7] =
+    ["descendants", "file_times", "keeper", "signals", "subprocess", "sys", "timeout"];
 
 /// Each module, its layer, and what it may import, besides what that leads to.
 pub const MODULES: &[(&str, Layer, &[&str])] = &[

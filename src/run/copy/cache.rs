@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -51,6 +51,11 @@ fn tree_in(slot: &Path, root: &Path) -> PathBuf {
     slot.join("tree").join(root.file_name().unwrap_or("root".as_ref()))
 }
 
+/// For a file whose text always has the same length. Emptying it first would make ext4 write it out.
+fn open_to_overwrite(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
+}
+
 impl Slot {
     /// A free slot for the work tree at `root`. Runs of one `kind` share theirs.
     pub fn take(root: &Path, kind: &str) -> Result<Self> {
@@ -82,11 +87,11 @@ impl Slot {
             let tree = tree_in(&folder, root);
             private(&folder)?;
             let owner = folder.join(OWNER);
-            let lock = File::options().append(true).create(true).open(&owner)?;
+            let lock = open_to_overwrite(&owner)?;
             match lock.try_lock() {
                 // Another process may have removed the slot meanwhile.
                 Ok(()) if owner.exists() => {
-                    fs::write(owner, root.as_os_str().as_bytes())?;
+                    lock.write_all_at(root.as_os_str().as_bytes(), 0)?;
                     fs::create_dir_all(&tree)?;
                     return Ok(Self { cache, name, tree, lock, _temporary: None });
                 }
@@ -118,7 +123,7 @@ impl Slot {
 
     /// Notes which run is about to start, so that its report can be found if we are killed.
     pub fn note_run(&self, nonce: &str) {
-        let _ = fs::write(self.own(RUN), nonce);
+        let _ = open_to_overwrite(&self.own(RUN)).and_then(|it| it.write_all_at(nonce.as_bytes(), 0));
     }
 
     /// The copy that the run with this nonce left behind.

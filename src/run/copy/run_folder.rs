@@ -14,10 +14,12 @@ use crate::files;
 use crate::format::predicate::{Confinement, Definition, IgnoredFile, SandboxLevel};
 use crate::format::{CommitId, Manifest, OWN_FOLDER, TreePath};
 use crate::process::{Environment, Guards, Sandbox, Unavailable, View, runner_files};
-use crate::tree::{Copy, Snapshot, Workspace};
+use crate::tree::{Copy, Destination, Snapshot, Workspace};
 
 /// In a slot: its time is when the last copying of ignored files ended.
 const COPIED: &str = "copied";
+/// In a slot: the hash cache of its copy.
+const HASHES: &str = "hashes";
 /// In a slot: dependencies are lent there by copying.
 const MIRRORED: &str = "mirrored";
 
@@ -153,7 +155,8 @@ impl<'a> RunFolder<'a> {
         });
         environment.keep_secret(ignored::credentials(root, &used));
         let kept = [&folder.lent[..], &used].concat();
-        folder.copy = Some(workspace.copy_of((slot.tree(), &kept), tree, snapshot, base)?);
+        let to = Destination { root: slot.tree(), kept: &kept, hashes: Some(&slot.own(HASHES)) };
+folder.copy = Some(workspace.copy_of(to, tree, snapshot, base)?);
         if !slot.own(MIRRORED).exists() {
             let mut places = folder.lent.iter().map(|path| slot.tree().join(path.as_path()));
             places.try_for_each(|place| files::remove(&place)).map_err(failed)?;

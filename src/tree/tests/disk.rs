@@ -100,7 +100,7 @@ fn a_rescan_sees_an_edit_that_keeps_size_and_time_and_a_file_put_back() {
     let repo =
         Repo::with("for f in edited restored same; do echo 1 >$f; done; touch -r edited ../time");
     // Old enough that the rescan relies on the files' stamps.
-    let stamp = crate::tree::content::Stamp::of(&repo.root.join("../time").metadata().unwrap());
+    let stamp = super::super::stamp::Stamp::at(&repo.root.join("../time")).unwrap();
     while !stamp.is_settled_at(std::time::SystemTime::now()) {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }

@@ -3,6 +3,7 @@
 mod commits;
 mod copies;
 mod disk;
+mod hash_cache;
 mod rules;
 
 use std::fs;
@@ -11,7 +12,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Snapshot, Workspace};
+use super::{Destination, Snapshot, Workspace};
 use crate::error::Result;
 use crate::format::{CommitId, Manifest, TreePath};
 
@@ -131,7 +132,7 @@ impl super::Workspace {
     }
 
     fn clean_copy(&self, snapshot: &super::Snapshot) -> crate::error::Result<super::Copy> {
-        self.copy_of((&self.copy_folder(), &[]), &snapshot.manifest, snapshot, None)
+        self.copy_of(Destination::at(&self.copy_folder()), &snapshot.manifest, snapshot, None)
     }
 
     /// Takes every file from the commit, as if the work tree had none.
@@ -139,7 +140,7 @@ impl super::Workspace {
         let empty = tempfile::tempdir().unwrap();
         let nothing = Self::discover(empty.path())?.snapshot(None)?;
         self.copy_of(
-            (&self.copy_folder(), &[]),
+            Destination::at(&self.copy_folder()),
             &self.commit_tree(commit)?.1,
             &nothing,
             Some(commit),

@@ -130,7 +130,7 @@ impl Record {
     }
 
     /// Whether it is one of attestry's records, and names no repository.
-    pub(in crate::verify) fn is_unnamed(&self) -> bool {
+    pub fn is_unnamed(&self) -> bool {
         self.attestry().is_some_and(|(_, body)| body.meta().repository.is_none())
             && self.seal().is_none_or(|seal| seal.repository.is_none())
     }
