@@ -58,7 +58,7 @@ impl Digest {
         Some(Self(decode_hex(digits)))
     }
 
-pub(crate) fn hex_bytes(&self) -> [u8; 64] {
+    pub(crate) fn hex_bytes(&self) -> [u8; 64] {
         let mut text = [0; 64];
         hex::encode_to_slice(self.0, &mut text).expect("32 bytes make 64 digits");
         text

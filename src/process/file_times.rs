@@ -35,15 +35,16 @@ cfg_select! {
             std::fs::read("/proc/sys/kernel/random/boot_id").ok()
         }
 
-        /// Whether nobody has `file` open or mapped for writing: only then does the kernel grant a
-        /// lease. It grants none on another user's file either.
-        pub fn has_no_writer(file: &File) -> bool {
+        /// Does `work`, and says whether nobody had `file` open or mapped for writing all the while: only
+        /// then does the kernel grant a lease, and keep it whole. It grants none on another user's file.
+        pub fn without_writer<T>(file: &File, work: impl FnOnce() -> T) -> (T, bool) {
             // SAFETY: none of these calls takes a pointer.
-            let set = |what, to: i32| unsafe { libc::fcntl(file.as_raw_fd(), what, to) == 0 };
+            let call = |what, with: i32| unsafe { libc::fcntl(file.as_raw_fd(), what, with) };
             // A writer that comes meanwhile is announced by a signal, and the usual one would kill us.
-            set(F_SETSIG, libc::SIGWINCH)
-                && set(libc::F_SETLEASE, libc::F_RDLCK)
-                && set(libc::F_SETLEASE, libc::F_UNLCK)
+            let is_leased =
+                call(F_SETSIG, libc::SIGWINCH) == 0 && call(libc::F_SETLEASE, libc::F_RDLCK) == 0;
+            // A writer waits for the lease to end. If the kernel has ended it, ending it here fails.
+            (work(), is_leased && call(libc::F_SETLEASE, libc::F_UNLCK) == 0)
         }
     }
 _ => {
@@ -59,8 +60,8 @@ _ => {
             None
         }
 
-        pub fn has_no_writer(_: &File) -> bool {
-            false
+        pub fn without_writer<T>(_: &File, work: impl FnOnce() -> T) -> (T, bool) {
+            (work(), false)
         }
     }
 }

@@ -116,7 +116,7 @@ pub struct Capture {
     spool: Option<File>,
     /// A failure to spool. The command is not disturbed; it is reported when that ends.
     spooled: io::Result<()>,
-        redactor: Redactor,
+    redactor: Redactor,
     /// The stream's start, until it is long enough to be worth two threads and they have started.
     held: Vec<u8>,
     redacting: Option<Stage<io::Result<Stream>>>,
@@ -129,9 +129,9 @@ impl Capture {
     }
 
     fn start_threads(&self) -> io::Result<Stage<io::Result<Stream>>> {
-let hashing = Stage::spawn(Bounded::default(), Bounded::push, Bounded::finish)?;
+        let hashing = Stage::spawn(Bounded::default(), Bounded::push, Bounded::finish)?;
         Stage::spawn(
-(self.redactor.filter(), hashing),
+            (self.redactor.filter(), hashing),
             |(filter, hashing), bytes| {
                 hashing.feed(|chunk| {
                     chunk.clear();
@@ -156,11 +156,13 @@ let hashing = Stage::spawn(Bounded::default(), Bounded::push, Bounded::finish)?;
         let Some(redacting) = &self.redacting else {
             self.held.extend_from_slice(&buffer[..count]);
             self.redacting = (self.held.len() >= PIPE).then(|| self.start_threads().ok()).flatten();
-            self.redacting.iter().for_each(|it| it.feed(|chunk| *chunk = std::mem::take(&mut self.held)));
+            self.redacting
+                .iter()
+                .for_each(|it| it.feed(|chunk| *chunk = std::mem::take(&mut self.held)));
             return;
         };
         redacting.feed(|chunk| {
- if count == buffer.len() {
+            if count == buffer.len() {
                 chunk.resize(count, 0);
                 std::mem::swap(chunk, buffer);
             } else {

@@ -117,7 +117,7 @@ impl Lines {
     }
 
     /// `is_wanted` is given the number of each record's line, and its task.
-    pub(super) fn read_some(
+    pub fn read_some(
         source: impl Read,
         mut is_wanted: impl FnMut(usize, &str) -> Result<bool>,
     ) -> Result<Self> {

@@ -11,6 +11,7 @@ use super::id::{Algorithm, FileHasher, ObjectId};
 use super::stamp::{Root, Stamp};
 use crate::error::{Error, Result};
 use crate::format::{Digest, Mode, TreePath};
+use crate::process::file_times;
 
 /// Git skips a `.gitignore` or `.gitattributes` of this size or more.
 pub const LARGEST_RULES_FILE: u64 = 100 << 20;
@@ -22,7 +23,8 @@ pub struct Fingerprint {
     pub id: Option<ObjectId>,
     /// A submodule has none.
     pub stamp: Option<Stamp>,
-    /// Whether it had no writer when it was read, so that its stamp shows any later write.
+    /// Whether it had no writer when it was read. Whoever has mapped a file into memory can go on
+    /// writing to it and leave its stamp as it is.
     pub is_cacheable: bool,
 }
 
@@ -67,18 +69,16 @@ pub struct Hasher<'a> {
 pub type Hashed = (Mode, Digest, Fingerprint);
 
 impl<'a> Hasher<'a> {
-    pub fn new(
-        root: &'a Path,
-        algorithm: Option<Algorithm>,
-        cache: Option<&'a HashCache>,
-    ) -> Self {
+    pub fn new(root: &'a Path, algorithm: Option<Algorithm>, cache: Option<&'a HashCache>) -> Self {
         Self { root: Root::new(root), algorithm, cache, buffer: Vec::new() }
     }
 
     /// `None` if the path has vanished since it was listed.
     pub fn path(&mut self, path: &TreePath, is_link: bool) -> Result<Option<Hashed>> {
         let cache = self.cache.filter(|cache| !cache.is_empty());
-        if let Some(known) = cache.and_then(|_| self.root.stamp(path)).and_then(|it| self.cached(it)) {
+        if let Some(known) =
+            cache.and_then(|_| self.root.stamp(path)).and_then(|it| self.cached(it))
+        {
             return Ok(Some(known));
         }
         let (place, mut attempts) = (self.root.path.join(path.as_path()), 0);
@@ -102,12 +102,23 @@ impl<'a> Hasher<'a> {
     /// Sets the time of a regular file in a copy, and finds its digest. `None` if it is not as a copy
     /// is made.
     pub fn renewed(&mut self, path: &TreePath, time: SystemTime) -> Option<Hashed> {
-        let found = self.root.stamp(path).filter(Stamp::is_as_copied)?;
-let known = self.cached(found);
-        let stamp = Some(self.root.touch(path, time)?);
-        match known {
-            Some((mode, digest, print)) => Some((mode, digest, Fingerprint { stamp, ..print })),
-            None => self.file(&self.root.path.join(path.as_path())).ok(),
+        let file = self.root.open(path)?;
+        let touch = || {
+            let before = Stamp::of(&file).ok().filter(Stamp::is_as_copied)?;
+            file.set_modified(time).ok()?;
+            Some((before, Stamp::of(&file).ok()?))
+        };
+        // The new time would hide a write that came just before it.
+        let (stamps, is_undisturbed) = match self.cache {
+            Some(_) => file_times::without_writer(&file, touch),
+            None => (touch(), false),
+        };
+        let (before, stamp) = stamps?;
+        match self.cached(before).filter(|_| is_undisturbed) {
+            Some((mode, digest, print)) => {
+                Some((mode, digest, Fingerprint { stamp: Some(stamp), ..print }))
+            }
+            None => self.hash(file, stamp, stamp.mode()?, is_undisturbed).ok(),
         }
     }
 
@@ -126,8 +137,18 @@ let known = self.cached(found);
     }
 
     fn file(&mut self, place: &Path) -> io::Result<Hashed> {
-        let (mut file, stamp, mode) = open(place)?;
-        let is_cacheable = self.cache.is_some_and(|cache| cache.can_hold(&file, &stamp));
+        let (file, stamp, mode) = open(place)?;
+        let is_cacheable = self.cache.is_some() && file_times::without_writer(&file, || ()).1;
+        self.hash(file, stamp, mode, is_cacheable)
+    }
+
+    fn hash(
+        &mut self,
+        mut file: File,
+        stamp: Stamp,
+        mode: Mode,
+        is_cacheable: bool,
+    ) -> io::Result<Hashed> {
         self.buffer.resize(64 * 1024, 0);
         let mut hasher = FileHasher::new(self.algorithm, stamp.size);
         let mut left = stamp.size;

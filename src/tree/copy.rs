@@ -228,7 +228,6 @@ fn read_back(
     now: SystemTime,
     cache: Option<&HashCache>,
 ) -> Result<(Vec<File>, Vec<Entry>)> {
-    
     let prints = parallel::in_shares(&entries, FILES_PER_SHARE, |share| {
         let mut hasher = Hasher::new(root, None, cache);
         let read = |entry: &Entry| {

@@ -106,17 +106,12 @@ impl HashCache {
         ))
     }
 
-    /// Only a file that nobody has open for writing may be cached. Whoever has mapped it into
-    /// memory can go on writing to it and leave its stamp as it is.
-    pub fn can_hold(&self, file: &File, stamp: &Stamp) -> bool {
-        stamp.device == self.device && file_times::has_no_writer(file)
-    }
-
     /// Replaces the cache with those of `files` that last changed before `tick`. If that fails, the
     /// next recorder only takes longer.
     pub fn save(&self, files: impl Iterator<Item = Known>, tick: Moment) {
         let mut work = 0;
-        let settled = files.filter(|(stamp, ..)| stamp.is_before(tick));
+        let settled =
+            files.filter(|(stamp, ..)| stamp.device == self.device && stamp.is_before(tick));
         let mut rows: Vec<Row> =
             settled.inspect(|(stamp, ..)| work += stamp.size + BYTES_PER_FILE).map(row).collect();
         rows.sort_by_cached_key(inode);

@@ -51,11 +51,12 @@ impl ObjectId {
     pub fn from_hex(text: &[u8]) -> Option<Self> {
         let mut digits = [b'0'; 64];
         digits.get_mut(..text.len())?.copy_from_slice(text);
-        let is_hex = text.iter().fold(text.len().is_multiple_of(2), |all, it| all & it.is_ascii_hexdigit());
+        let is_hex =
+            text.iter().fold(text.len().is_multiple_of(2), |all, it| all & it.is_ascii_hexdigit());
         is_hex.then(|| Self::from_bytes(&decode_hex(&digits)[..text.len() / 2]))?
     }
 
-pub fn as_bytes(&self) -> &[u8] {
+    pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..usize::from(self.width)]
     }
 

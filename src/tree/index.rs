@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::OWN_FOLDER;
 use super::id::{IdHasher, Kind, ObjectId};
@@ -14,13 +13,14 @@ use crate::format::TreePath;
 impl Repository {
     /// The index as it is now. Git is asked only if its file may have been written since the last time.
     pub fn index(&self) -> Result<Index> {
-        let (stamp, now) = (self.index_stamp(), SystemTime::now());
+        let stamp = self.index_stamp();
         let last = self.memo().index.clone().filter(|(then, _)| Some(*then) == stamp);
         if let Some((_, index)) = last {
             return Ok(index);
         }
-        let index = self.parse_index(&self.list_index(stamp)?)?;
-        self.memo().index = stamp.filter(|it| it.is_settled_at(now)).zip(Some(index.clone()));
+        let (output, asked) = self.list_index(stamp)?;
+        let index = self.parse_index(&output)?;
+        self.memo().index = stamp.filter(|it| it.is_settled_at(asked)).zip(Some(index.clone()));
         Ok(index)
     }
 

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use super::git;
 use super::id::{Algorithm, ObjectId};
@@ -80,8 +81,8 @@ pub struct Memo {
     pub index: Option<(Stamp, Index)>,
     /// The trees that were listed last.
     pub trees: Vec<(ObjectId, Arc<Listing>)>,
-    /// A git that is listing the index, and the stamp that its file had just before.
-    lister: Option<(Option<Stamp>, Subprocess)>,
+    /// A git that is listing the index, with the stamp of its file and the time just before.
+    lister: Option<(Option<Stamp>, SystemTime, Subprocess)>,
     /// A `git cat-file` that nobody is using.
     reader: Option<Subprocess>,
 }
@@ -147,7 +148,8 @@ impl Repository {
         let question = ["config", "-z", "--get-regexp", SETTINGS];
         let git = self.start(&question, Stdio::null())?;
         if purpose == Purpose::Snapshot {
-            let lister = (self.index_stamp(), self.start(LIST_INDEX, Stdio::piped())?);
+            let lister =
+                (self.index_stamp(), SystemTime::now(), self.start(LIST_INDEX, Stdio::piped())?);
             let (lister, reader) = (Some(lister), Some(self.reader()?));
             *self.memo() = Memo { lister, reader, ..Memo::default() };
         }
@@ -156,12 +158,13 @@ impl Repository {
             let name = String::from_utf8_lossy(parts.next().unwrap_or_default()).into_owned();
             self.settings.push((name, parts.next().unwrap_or(b"true").to_vec()));
         }
-        // `git config` passes over a repository that git refuses. Another command says why.
-        if self.setting("core.repositoryformatversion").is_none() {
-            self.output(&["rev-parse"])?;
-        }
-        if self.setting("extensions.objectformat") == Some("sha256") {
-            self.algorithm = Algorithm::Sha256;
+        // `git config` passes over a repository that git refuses, and shows a format that git ignores
+        // if it is not the repository's own. In both cases another command knows.
+        if self.setting("core.repositoryformatversion").is_none()
+            || self.setting("extensions.objectformat").is_some()
+        {
+            let is_sha256 = self.output(&["rev-parse", "--show-object-format"])? == b"sha256\n";
+            self.algorithm = if is_sha256 { Algorithm::Sha256 } else { Algorithm::Sha1 };
         }
         Ok(self)
     }
@@ -173,19 +176,22 @@ impl Repository {
     /// The current branch, even before its first commit.
     pub fn branch(&self) -> Result<Option<String>> {
         let Location { git_dir, common_dir, .. } = &self.location;
-        let target = |file: PathBuf| {
-            let text = String::from_utf8(files::read(&file, DOCUMENT).ok()?).ok()?;
-            Some(text.strip_prefix("ref: ")?.trim_ascii_end().to_owned())
+        let read = |file: PathBuf| String::from_utf8(files::read(&file, DOCUMENT).ok()?).ok();
+        // Git is spared where HEAD, and the branch that it names, are files as git writes them.
+        let has_commit = |name: &&str| {
+            let id = read(common_dir.join(name));
+            name.starts_with("refs/heads/")
+                && !name.contains("..")
+                && id.is_some_and(|id| ObjectId::from_hex(id.trim_ascii_end().as_bytes()).is_some())
         };
-        // Git is spared unless the name leads to another, or the refs are in a table and not in files.
-        let is_plain = |name: &String| {
-            name != "refs/heads/.invalid" && target(common_dir.join(name)).is_none()
-        };
-        let name = match target(git_dir.join("HEAD")).filter(is_plain) {
-            Some(name) => Some(name),
-            None => self.answer(&["symbolic-ref", "--quiet", "HEAD"])?,
-        };
-        Ok(name.as_deref().and_then(branch_name))
+        let head = read(git_dir.join("HEAD")).unwrap_or_default();
+        match head.trim_ascii_end().strip_prefix("ref: ").filter(has_commit) {
+            Some(name) => Ok(branch_name(name)),
+            None => Ok(self
+                .answer(&["symbolic-ref", "--quiet", "HEAD"])?
+                .as_deref()
+                .and_then(branch_name)),
+        }
     }
 
     pub fn index_stamp(&self) -> Option<Stamp> {
@@ -193,11 +199,14 @@ impl Repository {
         Stamp::at(&file)
     }
 
-    /// What git prints for the index, whose file has this stamp.
-    pub fn list_index(&self, stamp: Option<Stamp>) -> Result<Vec<u8>> {
-        let started = self.memo().lister.take().filter(|(then, _)| *then == stamp);
-        let git = started.map_or_else(|| self.start(LIST_INDEX, Stdio::piped()), |it| Ok(it.1))?;
-        self.success(self.finish(git, LIST_INDEX, b"")?)
+    /// What git prints for the index, whose file has this stamp, and when it was asked.
+    pub fn list_index(&self, stamp: Option<Stamp>) -> Result<(Vec<u8>, SystemTime)> {
+        let started = self.memo().lister.take().filter(|(then, ..)| *then == stamp);
+        let (asked, git) = match started {
+            Some((_, asked, git)) => (asked, git),
+            None => (SystemTime::now(), self.start(LIST_INDEX, Stdio::piped())?),
+        };
+        Ok((self.success(self.finish(git, LIST_INDEX, b"")?)?, asked))
     }
 
     /// Writes to `file` an index that lists the files of a commit.

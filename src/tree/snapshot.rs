@@ -26,7 +26,7 @@ pub struct Snapshot {
     pub manifest: Manifest,
     /// What is on disk but not in the tree, sorted. A folder ignored whole is one entry.
     pub ignored: Vec<TreePath>,
-    /// One for each entry of the manifest.
+    /// One for each entry of the manifest, or none if the snapshot is of a commit.
     prints: Arc<Vec<Fingerprint>>,
     /// The submodules that are checked out, with paths from their own roots.
     pub(super) submodules: Vec<(TreePath, Snapshot)>,
@@ -100,7 +100,7 @@ impl Snapshot {
         let search = || entries.binary_search_by(|entry| entry.path.cmp(path)).ok();
         let at = entries.get(*next).filter(|it| it.path == *path).map(|_| *next).or_else(search)?;
         *next = at + 1;
-        Some((&entries[at], &self.prints[at]))
+        Some((&entries[at], self.prints.get(at)?))
     }
 
     pub(super) fn submodule(&self, path: &TreePath) -> Option<&Self> {
@@ -178,12 +178,15 @@ impl Scan<'_> {
     ) -> Result<Vec<(Entry, Fingerprint)>> {
         let shares = std::iter::repeat_with(|| walk.files(FILES_PER_SHARE))
             .take_while(|share| !share.as_ref().is_ok_and(Vec::is_empty));
-        
+
         let read = |share: Result<Vec<walk::File>>| {
             let (mut hasher, mut next) = (Hasher::new(self.root, algorithm, self.cache), 0);
             let mut files = Vec::with_capacity(FILES_PER_SHARE);
             for (path, is_link) in share? {
-                let hashed = match self.before.and_then(|it| it.unchanged(&mut hasher.root, &path, &mut next)) {
+                let hashed = match self
+                    .before
+                    .and_then(|it| it.unchanged(&mut hasher.root, &path, &mut next))
+                {
                     Some(known) => Some(known),
                     None => hasher.path(&path, is_link)?,
                 };

@@ -1,12 +1,13 @@
 //! What a file's metadata shows of the writes to it.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{AtFlags, FileType, OFlags, Stat, Timespec, Timestamps};
+use rustix::fs::{AtFlags, FileType, OFlags, Stat};
 
 use super::pattern::split_name;
 use crate::format::{Mode, TreePath};
@@ -117,7 +118,8 @@ impl<'a> Root<'a> {
         let (folder, name) = split_name(path.as_bytes());
         if self.open.as_ref().is_none_or(|(open, _)| open != folder) {
             let (place, flags) = (self.path.join(OsStr::from_bytes(folder)), OFlags::DIRECTORY);
-            let opened = rustix::fs::open(place, flags | OFlags::CLOEXEC, rustix::fs::Mode::empty());
+            let opened =
+                rustix::fs::open(place, flags | OFlags::CLOEXEC, rustix::fs::Mode::empty());
             self.open = opened.ok().map(|opened| (folder.into(), opened));
         }
         Some((&self.open.as_ref()?.1, name))
@@ -129,12 +131,10 @@ impl<'a> Root<'a> {
         rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok().map(Stamp::new)
     }
 
-    /// Sets a file's times, and returns its new stamp.
-    pub fn touch(&mut self, path: &TreePath, time: SystemTime) -> Option<Stamp> {
-        let time = Timespec::try_from(time.duration_since(SystemTime::UNIX_EPOCH).ok()?).ok()?;
-        let times = Timestamps { last_access: time, last_modification: time };
+    /// Opens a file for reading, without following a link or waiting on a pipe.
+    pub fn open(&mut self, path: &TreePath) -> Option<File> {
         let (folder, name) = self.locate(path)?;
-        rustix::fs::utimensat(folder, name, &times, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-        self.stamp(path)
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        rustix::fs::openat(folder, name, flags, rustix::fs::Mode::empty()).ok().map(File::from)
     }
 }

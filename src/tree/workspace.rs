@@ -27,7 +27,7 @@ use crate::format::{CommitId, Digest, Manifest, Mode, Repository as Address, Tre
 /// In git's folder: the work tree's hash cache.
 const HASHES: &str = "attestry-hashes";
 
-/// A work tree. No method leaves a thread or a process running.
+/// A work tree. Dropping it ends the git processes that it keeps ready.
 #[derive(Debug)]
 pub struct Workspace {
     root: PathBuf,

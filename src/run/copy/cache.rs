@@ -123,7 +123,8 @@ impl Slot {
 
     /// Notes which run is about to start, so that its report can be found if we are killed.
     pub fn note_run(&self, nonce: &str) {
-        let _ = open_to_overwrite(&self.own(RUN)).and_then(|it| it.write_all_at(nonce.as_bytes(), 0));
+        let _ =
+            open_to_overwrite(&self.own(RUN)).and_then(|it| it.write_all_at(nonce.as_bytes(), 0));
     }
 
     /// The copy that the run with this nonce left behind.

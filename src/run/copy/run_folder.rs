@@ -156,7 +156,7 @@ impl<'a> RunFolder<'a> {
         environment.keep_secret(ignored::credentials(root, &used));
         let kept = [&folder.lent[..], &used].concat();
         let to = Destination { root: slot.tree(), kept: &kept, hashes: Some(&slot.own(HASHES)) };
-folder.copy = Some(workspace.copy_of(to, tree, snapshot, base)?);
+        folder.copy = Some(workspace.copy_of(to, tree, snapshot, base)?);
         if !slot.own(MIRRORED).exists() {
             let mut places = folder.lent.iter().map(|path| slot.tree().join(path.as_path()));
             places.try_for_each(|place| files::remove(&place)).map_err(failed)?;
