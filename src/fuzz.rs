@@ -356,7 +356,7 @@ fn reading(data: &[u8]) -> bool {
     let read = |texts: [&str; 2]| {
         let file =
             crate::reading::File { path: path.clone(), texts: texts.map(|it| Some(it.into())) };
-        crate::reading::read(&[file], &patterns, str::to_owned).unwrap()
+        crate::reading::read(&[file], &patterns, true, str::to_owned).unwrap()
     };
     assert_eq!(read([old, old]), Default::default());
     let found = read([old, new]);

@@ -56,12 +56,18 @@ fn units<'a>(source: &'a Source<'a>) -> Vec<Unit<'a>> {
     [unit(&source.syntax, source.zone, None)].into_iter().chain(doctests).collect()
 }
 
-/// Reads the changed `files`. All text that the result quotes goes through `redact`.
-pub fn read(files: &[File], patterns: &[Regex], redact: impl Fn(&str) -> String) -> Result<Found> {
+/// Reads the changed `files`. All text that the result quotes goes through `redact`. The examples in
+/// Python's docstrings are tests only in a project that `runs_docstrings`.
+pub fn read(
+    files: &[File],
+    patterns: &[Regex],
+    runs_docstrings: bool,
+    redact: impl Fn(&str) -> String,
+) -> Result<Found> {
     let mut parsed = Vec::new();
     let parse = |at: usize| {
         let File { path, texts } = &files[at];
-        Some(Source::both(path, Language::of(path)?, texts.clone()))
+        Some(Source::both(path, Language::of(path)?, texts.clone(), runs_docstrings))
     };
     parallel::each(0..files.len(), parse, |both| {
         parsed.extend(both);

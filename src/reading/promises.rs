@@ -15,7 +15,8 @@ const ASYNCHRONOUS: &str = "then rejects resolves doesNotReject eventually rejec
     element isRejected isFulfilled becomes fulfilledWith resolveMatch";
 
 /// The names that show that any other chain is done when it returns.
-const SYNCHRONOUS: &str = "assert t to should toBe toEqual toStrictEqual toThrow toThrowError \
+const SYNCHRONOUS: &str = "assert t equal equals eql include contain match throw property lengthOf \
+    true false null undefined ok exist empty toBe toEqual toStrictEqual toThrow toThrowError \
     toMatch toMatchObject toContain toContainEqual toBeDefined toBeUndefined toBeNull toBeTruthy \
     toBeFalsy toBeCloseTo toBeInstanceOf toBeGreaterThan toBeGreaterThanOrEqual toBeLessThan \
     toBeLessThanOrEqual toHaveLength toHaveProperty toHaveBeenCalled toHaveBeenCalledWith \

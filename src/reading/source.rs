@@ -47,9 +47,10 @@ impl<'a> Source<'a> {
         path: &'a TreePath,
         language: Language,
         texts: [Option<String>; 2],
+        runs_docstrings: bool,
     ) -> [Option<Self>; 2] {
         let syntaxes = texts.map(|text| Some(Syntax::parse(language, text?)));
-        let mut doctests = doctests::changed(language, &syntaxes).into_iter();
+        let mut doctests = doctests::changed(language, &syntaxes, runs_docstrings).into_iter();
         syntaxes.map(|syntax| {
             let doctests = doctests.next().unwrap_or_default();
             let (zone, line_starts) = (Zone::of_file(path), OnceLock::new());

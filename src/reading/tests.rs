@@ -16,7 +16,7 @@ fn found(old: &Files<'_>, new: &Files<'_>, patterns: &[&str]) -> Found {
     };
     let patterns: Vec<_> = patterns.iter().map(|it| Regex::new(it).unwrap()).collect();
     let files: Vec<_> = paths.into_iter().map(file).collect();
-    read(&files, &patterns, |text| text.replace("hunter2", "***")).unwrap()
+    read(&files, &patterns, true, |text| text.replace("hunter2", "***")).unwrap()
 }
 
 fn causes(old: &Files<'_>, new: &Files<'_>) -> Vec<Weakening> {
@@ -724,6 +724,7 @@ fn an_assertion_that_was_awaited_must_stay_so() {
     }
     for body in [
         "await expect(page).toHaveTitle('a');",
+        "await expect(pay()).to.be.revertedWith('a');",
         "await waitFor(() => { expect(tax(5)).toBe(1); });",
         "const res = await request(app).get('/').expect(200);\nreturn res.body;",
     ] {

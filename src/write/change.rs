@@ -22,6 +22,9 @@ use crate::verify::{Evidence, PinnedBase, Record};
 /// As in git, a zero byte among so many first ones makes a file binary.
 const SNIFFED: u64 = 8_000;
 
+/// The ends of the names of the files in which a Python project says how its tests are run.
+const RUNNER_SETTINGS: &str = ".toml .ini .cfg .sh Makefile noxfile.py setup.py";
+
 /// The work tree, and how it stands to its base.
 #[derive(Clone, Copy)]
 pub struct Changed<'a> {
@@ -140,6 +143,41 @@ impl<'a> Changed<'a> {
         Ok(included)
     }
 
+    /// Whether a changed Python file has examples that may be run. Python runs them only if asked, so
+    /// a check, or the base's settings or tests, must then say `doctest`.
+    fn runs_docstrings(self, writer: &Writer, texts: &Texts<'_>) -> Result<bool> {
+        let is_python = |path| Language::of(path) == Some(Language::Python);
+        let asks = |text: &str| text.contains("doctest");
+        let old = texts.iter().filter(|(path, _)| is_python(path)).flat_map(|(_, [old, _])| old);
+        if !old.clone().any(|text| text.contains(">>>")) {
+            return Ok(false);
+        }
+        let mut checks = writer.policy.both().flat_map(|policy| policy.runnables());
+        if old.map(String::as_str).any(asks)
+            || checks.any(|it| asks(&it.definition.argv().to_string()))
+        {
+            return Ok(true);
+        }
+        let workspace = writer.place.workspace()?;
+        for entry in self.base.manifest.entries().iter().filter(|it| is_regular(it.mode)) {
+            let path = entry.path.to_string();
+            let is_test = is_python(&entry.path) && path.contains("test");
+            if !is_test && !RUNNER_SETTINGS.split(' ').any(|end| path.ends_with(end)) {
+                continue;
+            }
+            let found = match self.snapshot.manifest.get(&entry.path) == Some(entry) {
+                true => text(workspace.root(), &entry.path, entry.digest)?,
+                false => workspace
+                    .read_committed(&self.base.commit, &entry.path, REPORT)?
+                    .map(|bytes| decode_lossy(&bytes)),
+            };
+            if found.is_some_and(|text| asks(&text)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn read(self, writer: &Writer) -> Result<Found> {
         let (workspace, patterns) = (writer.place.workspace()?, &writer.policy.searched_lines());
         let is_source = |path| Language::of(path).is_some();
@@ -183,9 +221,10 @@ impl<'a> Changed<'a> {
                     text(folder.path(), &entry.path, entry.digest)?;
             }
         }
+        let runs_docstrings = self.runs_docstrings(writer, &texts)?;
         let files: Vec<_> =
             texts.into_iter().map(|(path, texts)| File { path: path.clone(), texts }).collect();
         let redactor = redactors::ambient(writer.recorder.key.secrets());
-        reading::read(&files, patterns, |text| redactor.text(text))
+        reading::read(&files, patterns, runs_docstrings, |text| redactor.text(text))
     }
 }

@@ -75,6 +75,27 @@ fn a_file_that_an_unchanged_inline_test_includes_may_not_change_with_the_code() 
 }
 
 #[test]
+fn an_example_in_a_docstring_is_a_test_only_where_something_may_run_it() {
+    for (settings, is_run) in [("[pytest]\naddopts = --doctest-modules", true), ("[pytest]", false)]
+    {
+        let (project, _) = based("");
+        let source = "def tax(n):\n    \"\"\"\n    >>> tax(50)\n    10\n    \"\"\"\n";
+        project.write("till.py", source);
+        project.write("pytest.ini", settings);
+        let base = project.commit();
+        project.write("till.py", source.replace("10", "12"));
+        project.write("pytest.ini", "");
+        project.check(&["--base", &base]).ok();
+        let verdict = project.verify(&["--base", &base]);
+        if is_run {
+            verdict.refused(&["needs-review"]);
+        } else {
+            verdict.verified();
+        }
+    }
+}
+
+#[test]
 fn a_sealer_reads_the_change_if_it_has_a_checkout() {
     let (project, base) = based("");
     project.write("test_till.py", format!("{TEST}    assert tax(5) == 1\n"));

@@ -16,10 +16,14 @@ pub struct Doctest {
 }
 
 /// Those of the base's version and of the candidate's. One that both have is left out.
-pub fn changed(language: Language, files: &[Option<Syntax>; 2]) -> [Vec<Doctest>; 2] {
+pub fn changed(
+    language: Language,
+    files: &[Option<Syntax>; 2],
+    runs_docstrings: bool,
+) -> [Vec<Doctest>; 2] {
     let [mut old, mut new] = files.each_ref().map(|file| match (file, language) {
         (Some(file), Language::Rust) => rustdoc::all(file),
-        (Some(file), Language::Python) => docstrings::all(file),
+        (Some(file), Language::Python) if runs_docstrings => docstrings::all(file),
         _ => Vec::new(),
     });
     old.retain(|excerpt| match new.iter().position(|other| other.text == excerpt.text) {
