@@ -40,7 +40,14 @@ impl Job<'_> {
     }
 
     fn lines_of(&self, bundle: &BundleFile) -> Result<Lines> {
-        Lines::read(bundle.open()?, &self.task).map_err(|e| e.at(bundle.path().display()))
+        let other_task = |line, task: &str| {
+            let cause = format!("line {line} is for the task `{task}`, not `{}`", self.task);
+            Error::new(cause).with_fix("start each change with an empty evidence folder")
+        };
+        let is_ours = |line, task: &str| {
+            (task == self.task).then_some(true).ok_or_else(|| other_task(line, task))
+        };
+        Lines::read_some(bundle.open()?, is_ours).map_err(|e| e.at(bundle.path().display()))
     }
 
     /// Adds the bundles in `folder` to that of `place`. One that cannot be read is an error, once

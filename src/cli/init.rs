@@ -78,7 +78,7 @@ impl Args {
         let only_adds = adds && self.argv.is_empty() && self.key.is_none() && !self.no_gate;
         let (is_new, mut warnings) = (path.symlink_metadata().is_err(), Vec::new());
         if is_new {
-            warnings = self.write_policy(&place, root, &path)?;
+            warnings = self.write_policy(&place, root, &path, org.is_some())?;
         } else if !only_adds {
             let cause = format!("{} exists already, and is never overwritten", path.display());
             return Err(Error::new(cause).with_fix("edit it, or move it away"));
@@ -102,7 +102,7 @@ impl Args {
         }
         // All is written by now, so an interruption loses nothing.
         let status = match is_new && !self.no_try {
-            true => trial::report(&path, self.key.as_deref()),
+            true => trial::report(&path, org.as_deref(), self.key.as_deref()),
             false => Ok(0),
         };
         warnings.iter().for_each(terminal::warn);
@@ -110,7 +110,13 @@ impl Args {
     }
 
     /// Returns the warnings about it.
-    fn write_policy(&self, place: &Place, root: &Path, path: &Path) -> Result<Vec<String>> {
+    fn write_policy(
+        &self,
+        place: &Place,
+        root: &Path,
+        path: &Path,
+        has_org: bool,
+    ) -> Result<Vec<String>> {
         let (workspace, files) = (place.workspace()?, files_of(place)?);
         let repository = &Repository::new(root, &files);
         let checks = Checks {
@@ -126,10 +132,15 @@ impl Args {
             (String::new(), checks.of_command(&self.argv, &dir)?, true)
         };
         let warning = if has_test { String::new() } else { format!("# {NO_TEST}\n") };
-        let mut policy = format!(
-            "{warning}version = 2\n{settings}\n[signers.local]\nkey = \"\"\"\n{}\"\"\"\n{ROLES}{checks}",
-            self.public_key()?.to_pem(),
-        );
+        // A policy with no signers takes the organisation's.
+        let signer = match has_org && self.key.is_none() {
+            true => String::new(),
+            false => format!(
+                "\n[signers.local]\nkey = \"\"\"\n{}\"\"\"\n{ROLES}",
+                self.public_key()?.to_pem()
+            ),
+        };
+        let mut policy = format!("{warning}version = 2\n{settings}{signer}{checks}");
         let mut warnings = Vec::new();
         if !self.no_gate {
             Gated { text: policy, gaps: warnings } =

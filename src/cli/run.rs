@@ -105,8 +105,8 @@ impl Args {
 
     fn signed(&self) -> Result<Vec<Full>> {
         let mut writer = self.signing.open_at(self.signing.place_to_run()?)?;
-// A run that failed is saved at once, by `spread`.
-writer.save_at_end = Save::UnlessShort;
+        // A run that failed is saved at once, by `spread`.
+        writer.save_at_end = Save::UnlessShort;
         let (recorder, spec) = (&writer.recorder, self.spec(&writer.place, &writer.policy)?);
         writer.warn_if_identity_is_exposed(&spec);
         recover(&writer)?;

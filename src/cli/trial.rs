@@ -22,8 +22,8 @@ use crate::sign::Secrets;
 const LONGEST: Span = Span(Duration::from_secs(600));
 
 /// Tries the policy at `path`, which trusts `key`. What is found does not make `init` fail.
-pub fn report(path: &Path, key: Option<&str>) -> Result<u8> {
-    match run(path, key) {
+pub fn report(path: &Path, org: Option<&Path>, key: Option<&str>) -> Result<u8> {
+    match run(path, org, key) {
         Ok(tried) => terminal::out(describe(&tried))?,
         Err(_) if process::cancelled().is_some() => {
             return Err(Error::new("the trial was interrupted, and the policy is written")
@@ -37,8 +37,8 @@ pub fn report(path: &Path, key: Option<&str>) -> Result<u8> {
     Ok(0)
 }
 
-fn run(path: &Path, key: Option<&str>) -> Result<Vec<Tried>> {
-    let (place, policy) = (Place::named(None, None), from_disk(path, None)?.policy);
+fn run(path: &Path, org: Option<&Path>, key: Option<&str>) -> Result<Vec<Tried>> {
+    let (place, policy) = (Place::named(None, None), from_disk(path, org)?.policy);
     let workspace = place.workspace()?;
     let mut base = None;
     if workspace.has_history()? {

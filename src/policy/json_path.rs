@@ -85,12 +85,12 @@ impl Path {
     /// The library does not show a path's parts. One ends wherever the text so far is a path too.
     fn segments(&self) -> Result<Vec<Segment>> {
         let source = &self.source;
-        let is_path = |text: &str| JsonPath::parse(text.trim_end()).is_ok();
+        let is_path = |text: &str| JsonPath::parse(text.trim_ascii_end()).is_ok();
         let starts = source.match_indices(['.', '[']).map(|(at, _)| at);
         let bounds = starts.filter(|at| is_path(&source[..*at])).chain([source.len()]);
         let looks_at_root = source.contains('?') && source[1..].contains('$');
         let segment = |&[start, end]: &[usize; 2]| {
-            let text = source[start..end].trim_end();
+            let text = source[start..end].trim_ascii_end();
             let own = match text.strip_prefix("..") {
                 Some(selectors) if selectors.starts_with('[') => format!("${selectors}"),
                 Some(name) => format!("$.{name}"),
@@ -181,6 +181,7 @@ mod tests {
             "",
             ".a",
             " .n",
+            ".a\u{a0}",
             "..n",
             ".*",
             "..*",

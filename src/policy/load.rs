@@ -12,7 +12,7 @@ use super::{
 use crate::error::{Error, Result};
 use crate::format::limits::DOCUMENT;
 use crate::format::predicate::RESERVED;
-use crate::format::{Digest, text};
+use crate::format::text;
 
 impl Policy {
     /// Validates a policy. `file` is its name in messages.
@@ -84,9 +84,6 @@ fn build(
         expires: source.expires,
         max_age: source.max_age,
         max_attempts: source.max_attempts,
-        receipts_under: (source.receipts_under)
-            .map(|digests| root.each("receipts_under", Some(digests), policy_digest))
-            .transpose()?,
         confine: sorted(source.confine),
         sandbox: source.sandbox.unwrap_or(true),
         signers: trust::signers(source.signers, &root.table("signers"), loader)?,
@@ -158,10 +155,6 @@ fn build(
         ));
     }
     Ok(policy)
-}
-
-fn policy_digest(text: &str) -> Result<Digest> {
-    text.parse().map_err(|e: Error| e.with_fix("copy the digest that attestry audit names"))
 }
 
 impl EditRule {

@@ -72,8 +72,6 @@ pub struct Policy {
     pub(crate) expires: Option<Time>,
     pub(crate) max_age: Option<Span>,
     pub(crate) max_attempts: Option<u32>,
-    /// The other policies whose receipts count; `None` for any.
-    pub(crate) receipts_under: Option<Vec<Digest>>,
     pub(crate) confine: Vec<Confinement>,
     /// The default for every check.
     pub(crate) sandbox: bool,
@@ -188,7 +186,6 @@ impl Policy {
             expires: None,
             max_age: None,
             max_attempts: None,
-            receipts_under: None,
             confine: Vec::new(),
             sandbox: true,
             contracts: None,

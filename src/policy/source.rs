@@ -34,8 +34,6 @@ tables! {
         pub max_age: Option<Span>,
         /// Distinct candidate trees.
         pub max_attempts: Option<u32>,
-        /// With it, a receipt counts only under this policy or one with such a digest.
-        pub receipts_under: Option<Vec<String>>,
         /// The default for every check.
         #[serde(default)]
         pub confine: Vec<Confinement>,

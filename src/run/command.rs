@@ -120,7 +120,15 @@ impl Command<'_> {
     /// Whether a script stopped before its first test, for want of a program. That says as little
     /// about the tree as a direct command that is not found.
     fn lacked_a_program(&self, check: &Check) -> bool {
+        // A missing file that is named by its path may be one that the tree failed to build.
+        let is_complaint = |line: &str| {
+            let said =
+                line.strip_suffix(": not found").or(line.strip_suffix(": command not found"));
+            said.and_then(|said| said.rsplit(": ").next()).is_some_and(|name| !name.contains('/'))
+        };
+        let mut ends = [&check.stderr.head, &check.stderr.tail].into_iter();
         check.ending == Ending::Exited { code: NOT_FOUND }
+            && ends.any(|end| String::from_utf8_lossy(&end.0).lines().any(is_complaint))
             && recorder_error::is_bad_status(self.spec, &check.ending)
             && self.outputs.hold_no_test(check)
     }

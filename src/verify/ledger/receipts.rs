@@ -3,7 +3,7 @@
 use super::order::staleness;
 use super::record::{Evidence, Record};
 use crate::format::receipt::Receipt;
-use crate::format::{Digest, RecordId, Repository, Time};
+use crate::format::{RecordId, Repository, Time};
 use crate::policy::Policy;
 
 /// A receipt, with its trust settled.
@@ -33,7 +33,6 @@ pub fn receipts<'a>(
                 Some(format!("is for the repository {}, not {ours}", receipt.repository))
             }
             Some(_) => staleness(receipt.time, None, now, None)
-                .or_else(|| unlisted(receipt.policy, policy, "policy"))
                 .or_else(|| flaw_under_org(record, evidence, policy)),
         };
         Some(ReceiptEntry { id: record.id, receipt, signers, flaw })
@@ -48,19 +47,8 @@ fn flaw_under_org(record: &Record, evidence: &Evidence, policy: &Policy) -> Opti
     if !theirs.is_some_and(|record| record.is_trusted(org)) {
         return Some("is not signed by a sealer that the organisation's policy trusts".into());
     }
-    match record.receipt()?.merge.org_policy {
-        Some(given) => unlisted(given, org, "organisation's policy"),
-        None => Some("was given under no organisation's policy".into()),
-    }
-}
-
-/// Why a receipt that was `given` under some policy does not count under this one. A digest does
-/// not tell an earlier version from an unrelated policy, so only a list can.
-fn unlisted(given: Digest, policy: &Policy, what: &str) -> Option<String> {
-    let listed = policy.receipts_under.as_ref()?;
-    (given != policy.digest && !listed.contains(&given)).then(|| {
-        format!("was given under the {what} {given}, which `receipts_under` does not list")
-    })
+    let lacks_it = record.receipt()?.merge.org_policy.is_none();
+    lacks_it.then(|| "was given under no organisation's policy".into())
 }
 
 /// Why a seal or a receipt has no trusted signature.

@@ -378,14 +378,20 @@ fn edited_check(runs: &Runs<'_>, old: &[&Run<'_>], now: &[&Run<'_>], notes: &mut
         (run.check.ending.status(), run.check.stdout.digest, run.check.stderr.digest)
     };
     let does_so_on_base = |old: &Run<'_>| {
-        !on_base.is_empty() && on_base.iter().all(|run| run.failed() && told(run) == told(old))
+        // A script that lacks a program has run, though its record says `not-started`.
+        let is_red = |run: &Run<'_>| {
+            let has_stopped = matches!(run.check.ending, Ending::NotStarted { code: 127, .. });
+            run.failed() || (has_stopped && run.check.stderr.length > 0)
+        };
+        let is_alike = |run: &Run<'_>| is_red(run) && told(run) == told(old);
+        is_red(old) && !on_base.is_empty() && on_base.iter().all(|run| is_alike(run))
     };
     for old in old {
         let names_tests = old.tests().is_some_and(|tests| !tests.failed.is_empty());
         let falls_short = !old.passed() && (!names_tests || old.beyond_tests);
         let was_cancelled = matches!(old.check.ending, Ending::Cancelled { .. });
-        if falls_short && !was_cancelled && !(old.failed() && (does_so_now || does_so_on_base(old)))
-        {
+        let is_not_its_doing = (old.failed() && does_so_now) || does_so_on_base(old);
+        if falls_short && !was_cancelled && !is_not_its_doing {
             let message = format!(
                 "with its harness as on the base, it does not pass: {}",
                 clip(&old.reason(), 300)

@@ -149,4 +149,8 @@ fn a_policy_that_takes_an_organisations_signers_gets_the_gate_and_the_jobs_and_k
     assert_eq!(project.read("attestry.toml"), gated);
     assert!(project.read(".github/workflows/attestry.yml").contains("step: gate"));
     under("attestry check --dry-run").ok();
+
+    let start = "rm attestry.toml; git remote add origin https://github.com/o/r";
+    under(&format!("{start}; attestry init --no-try -- true")).ok();
+    assert!(!project.read("attestry.toml").contains("[signers"));
 }

@@ -160,9 +160,10 @@ fn a_script_that_lacks_a_program_blocks_only_if_no_test_was_reported() {
         ("true", junit, true),
         ("echo ok - a", tap, false),
         ("echo '<testsuite><testcase' >out/r", junit, false),
+        ("~/runner", junit, false),
         ("true", "", false),
     ] {
-        let project = checking(&format!("mkdir out; {before}; ~/runner"), form);
+        let project = checking(&format!("mkdir out; {before}; PATH=~:$PATH; runner"), form);
         let missing = project.check(&[]);
         let results =
             "echo 1..1; echo ok - a; echo '<testsuite><testcase name=\"a\"/></testsuite>' >out/r";

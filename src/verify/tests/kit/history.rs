@@ -87,10 +87,6 @@ fn the_set_is_stored() {
     case("receipts/late-old-policy", "It starts before the last verified commit, under an older policy.", &late(&gap, "4321"), '1', false);
     case("receipts/late-unapproved", "A late receipt needs an approver.", &receipt_with(&gap, "43", json!({}), json!({ "late": true, "approvers": [] })), '1', false);
 
-    let listing = |text: &[u8]| format!("receipts_under = ['{}']\n{TEST}", Digest::of(text));
-    case("receipts/policy-listed", "`receipts_under` lists the policy that judged them.", &whole.under(&listing(b"policy")), '1', true);
-    case("receipts/policy-unlisted", "It lists only another.", &whole.under(&listing(b"other")), '1', false);
-
     let unproven = receipts(&Story::new(TEST).within(OURS).committed(&commit('5')).seal(), "54");
     set.case("receipts/no-checks", "Receipts do not stand for the release's own checks.", &unproven)
         .with(&["--since", commit('4').as_str()]).incomplete(&[MissingCheck]);
@@ -140,25 +136,4 @@ fn a_policy_that_has_expired_passes_no_audit() {
     let expiring = |offset| whole.under(&format!("expires = {}\n{TEST}", time(offset)));
     assert_eq!(audited(&expiring(1)).verdict.exit_code(), 0);
     assert_eq!(audited(&expiring(0)).verdict.exit_code(), 4);
-}
-
-#[test]
-fn an_organisation_that_lists_its_earlier_policies_takes_no_receipt_of_another() {
-    let (earlier, other) = (Digest::of(b"earlier"), Digest::of(b"other"));
-    let audit = |org: &str, given: Option<Digest>| {
-        let story = Story::new(TEST).under_both(TEST, &format!("{org}\n{TEST}"));
-        let given = given.unwrap_or(story.policy.org.as_ref().unwrap().digest);
-        audited(&receipt_with(&story, "54321", json!({}), json!({ "orgPolicy": given })))
-    };
-    let listing = format!("receipts_under = ['{earlier}']");
-    // With no list, an edit such as a new waiver takes no receipt away.
-    for (org, given) in [(&*listing, None), (&*listing, Some(earlier)), ("", Some(earlier))] {
-        assert_eq!(audit(org, given).verdict.exit_code(), 0);
-    }
-    for org in [&*listing, "receipts_under = []"] {
-        let refused = audit(org, Some(other));
-        assert_eq!(refused.verdict.exit_code(), 4);
-        assert!(refused.commits[0].reason.as_ref().unwrap().contains(&other.to_string()));
-    }
-    assert!(load(&format!("receipts_under = ['v1']\n{TEST}")).is_err());
 }
