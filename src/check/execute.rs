@@ -116,7 +116,8 @@ impl<'a> Launcher<'a> {
     }
 }
 
-/// Jobs that may run side by side. Each starts once those that it needs have ended.
+/// Jobs that may run side by side. Each starts once those that it needs have ended. One check runs
+/// on one tree at a time, since two runs of a suite would compete for its ports and databases.
 struct Queue<'a> {
     writer: &'a Writer,
     tally: &'a mut Tally,
@@ -131,8 +132,12 @@ impl<'a> Foreman<Ticket<'a>, Result<Finished>> for Queue<'a> {
     fn next(&mut self) -> Option<Ticket<'a>> {
         while self.error.is_none() {
             let is_ready = |at: &usize| {
+                let job = self.waiting[*at];
+                let is_namesake = |other: &Job<'_>| {
+                    other.group.iter().any(|it| job.group.iter().any(|own| own.name == it.name))
+                };
                 let mut before = self.waiting[..*at].iter().chain(&self.running);
-                !before.any(|other| self.waiting[*at].needs(other, &self.writer.policy))
+                !before.any(|other| is_namesake(other) || job.needs(other, &self.writer.policy))
             };
             let at = (0..self.waiting.len()).find(is_ready)?;
             match self.tally.admit(self.writer, self.waiting.remove(at), self.has_base) {

@@ -61,9 +61,9 @@ enum Command {
 struct Check {
     #[command(flatten)]
     filter: FilterArgs,
-    /// Run up to this many checks at once [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
+    /// Run up to this many checks at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: u16,
     /// The name of this job's bundle in the folder [default: a random one]
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
@@ -272,10 +272,9 @@ impl Check {
                 job.task
             ));
         }
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let options = Options {
             filter: self.filter.filter(),
-            jobs: self.jobs.map_or_else(cores, usize::from),
+            jobs: self.jobs.into(),
             hidden: always_hidden(),
             ..Options::default()
         };

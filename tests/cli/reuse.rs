@@ -62,6 +62,21 @@ fn jobs_run_side_by_side() {
 }
 
 #[test]
+fn a_check_never_runs_beside_itself_nor_by_default_beside_another() {
+    let holds_a_port = |name: &str| {
+        format!("[checks.{name}]\nshell = 'mkdir ~/port; sleep 0.3; rmdir ~/port # {name}'\n")
+    };
+    let project = Project::new(&holds_a_port("test"));
+    project.write("src/a.txt", "changed");
+    project.check(&["--base", "HEAD", "--baseline", "--jobs", "4"]).ok().says("on the base");
+    assert!(project.statements().iter().all(|it| it["predicate"]["ending"]["code"] != 1));
+
+    let project = Project::new(&["unit", "browser"].map(holds_a_port).concat());
+    project.sh("git clone -q --bare . ../origin.git; git remote add origin ../origin.git").ok();
+    project.sh("attestry ci check --task v1 --policy attestry.toml --evidence ../evidence").ok();
+}
+
+#[test]
 fn an_interruption_stops_every_job_and_loses_no_record() {
     let project = pair("echo $$ >> ~/pids; exec sleep 50");
     let interrupt =
