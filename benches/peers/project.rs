@@ -21,7 +21,8 @@ pub struct Project {
 
 impl Project {
     pub fn new(algorithm: &str) -> Self {
-        let home = tempfile::tempdir().unwrap();
+        // Not a hidden folder: Express serves no file from below one, so its tests would fail.
+        let home = tempfile::TempDir::with_prefix("bench-").unwrap();
         let project = Self { root: home.path().join("repo"), home };
         fs::create_dir(&project.root).unwrap();
         project.run(&["git", "init", "-q", "-b", "main"]);

@@ -37,9 +37,14 @@ pub struct Slot {
     _temporary: Option<Scratch>,
 }
 
-fn cache() -> Option<PathBuf> {
+/// The user's cache. If `shows_its_path` to a command, it must not lie in a hidden folder: some
+/// programs, such as Express, refuse every file below one.
+fn cache(shows_its_path: bool) -> Option<PathBuf> {
     let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
-    named.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|all| all.join("attestry"))
+    let usual = named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
+    let is_hidden = usual.iter().any(|name| name.as_bytes().starts_with(b"."));
+    let plain = std::env::home_dir().filter(|_| shows_its_path && is_hidden);
+    Some(plain.map_or_else(|| usual.join("attestry"), |home| home.join("attestry-cache")))
 }
 
 fn slots(cache: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -58,13 +63,14 @@ fn open_to_overwrite(path: &Path) -> io::Result<File> {
 
 impl Slot {
     /// A free slot for the work tree at `root`. Runs of one `kind` share theirs.
-    pub fn take(root: &Path, kind: &str) -> Result<Self> {
+    pub fn take(root: &Path, kind: &str, shows_its_path: bool) -> Result<Self> {
         let key = Digest::of(&[root.as_os_str().as_bytes(), b"\0", kind.as_bytes()].concat());
         let is_outside = |cache: &PathBuf| {
             let real = cache.ancestors().find_map(|folder| folder.canonicalize().ok());
             cache.is_absolute() && real.is_some_and(|real| !real.starts_with(root))
         };
-        if let Some(Ok(slot)) = cache().filter(is_outside).map(|c| Self::take_in(&c, root, key)) {
+        let cache = cache(shows_its_path).filter(is_outside);
+        if let Some(Ok(slot)) = cache.map(|cache| Self::take_in(&cache, root, key)) {
             return Ok(slot);
         }
         let scratch = Scratch::new("cache")?;
@@ -130,7 +136,8 @@ impl Slot {
     /// The copy that the run with this nonce left behind.
     pub fn left_by(nonce: &str) -> Option<PathBuf> {
         let has_it = |slot: &PathBuf| fs::read(slot.join(RUN)).is_ok_and(|n| n == nonce.as_bytes());
-        let slot = slots(&cache()?.canonicalize().ok()?).find(has_it)?;
+        let caches = [false, true].into_iter().filter_map(|it| cache(it)?.canonicalize().ok());
+        let slot = caches.flat_map(|cache| slots(&cache)).find(has_it)?;
         Some(slot.join("tree").read_dir().ok()?.next()?.ok()?.path())
     }
 }

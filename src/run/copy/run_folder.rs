@@ -139,7 +139,9 @@ impl<'a> RunFolder<'a> {
             return Ok(folder);
         }
         let kind = format!("{inherits} {:?}", definition.inputs);
-        let slot = &*folder.slot.insert(Slot::take(root, &kind)?);
+        let shows_its_path =
+            !definition.sandbox || Sandbox::of_namespaces(&Guards::default(), None).is_err();
+        let slot = &*folder.slot.insert(Slot::take(root, &kind, shows_its_path)?);
         let failed = |e| Error::io("write", slot.tree(), &e);
         if !request.is_copied() {
             folder.targets = cargo.prepare(slot, environment).map_err(failed)?;
@@ -342,7 +344,8 @@ impl<'a> RunFolder<'a> {
         let mut guarded =
             secrets.iter().chain(&read_only).map(|path| &**path).chain([workspace.root()]);
         if guarded.any(|path| path.starts_with(&usual)) {
-            let slot = self.slot.take().map_or_else(|| Slot::take(workspace.root(), "run"), Ok)?;
+            let slot =
+                self.slot.take().map_or_else(|| Slot::take(workspace.root(), "run", true), Ok)?;
             let own = self.slot.insert(slot).outside("tmp");
             let made = files::remove(&own).and_then(|()| fs::create_dir_all(&own));
             made.map_err(|e| Error::io("create", &own, &e))?;

@@ -114,7 +114,7 @@ fn a_dotenv_file_gets_no_digest_and_its_credentials_are_masked() {
         let check = project.last("check");
         assert_eq!(check["stdout"]["head"], "[REDACTED] [REDACTED] pg://[REDACTED]@db staging\n");
         assert!(!check.to_string().contains(&digest(lines)));
-        project.sh("! grep -rl walrus ~/.cache").ok();
+        project.sh("! grep -rls walrus ~/.cache ~/attestry-cache | grep .").ok();
     }
 }
 
@@ -331,6 +331,21 @@ fn a_run_with_no_sandbox_does_not_count_for_a_check_that_has_one() {
         .verify(&["--policy", "../default.toml"])
         .refused(&["definition-mismatch"])
         .says("sandbox");
+}
+
+#[test]
+fn no_copy_is_seen_below_a_hidden_folder() {
+    let script = "case ${PWD#$HOME} in */.*) exit 1 ;; esac; test -s src/a.txt ";
+    for (before, more) in [("", ""), (NO_NAMESPACES, ""), ("", "sandbox = false")] {
+        let project = checking(script, more);
+        project.write("src/a.txt", "changed");
+        project.sh(&format!("{before} attestry check --base HEAD --baseline")).ok();
+        let mut runs = project.statements();
+        runs.retain(|it| it["predicate"]["ending"] == json!({ "kind": "exited", "code": 0 }));
+        assert_eq!(runs.len(), 2);
+        let shows_its_path = !(before.is_empty() && more.is_empty());
+        assert_eq!(project.home.join("attestry-cache").exists(), shows_its_path);
+    }
 }
 
 #[test]
