@@ -45,8 +45,8 @@ const ADDED: &str = "added.intoto.jsonl";
 const LARGEST_COPY: usize = 32 * 1024;
 
 /// Git compresses an import, and then makes loose objects of it, which compresses and hashes it once
-/// more. For more bytes than this that takes too long, so they stay in a plain pack.
-const LARGEST_UNPACKED: usize = 1 << 20;
+/// more. For more bytes than this that takes too long, so they are stored first, uncompressed.
+const LARGEST_IMPORTED: usize = 1 << 20;
 
 /// Up to this many commits of a ref, reading each in turn is faster than having git list them.
 const SHORT_HISTORY: usize = 100;
@@ -290,18 +290,21 @@ impl<'a> Remote<'a> {
 
     /// Written by hand, so that it needs no identity and starts no signing program.
     fn commit(&self, parent: Option<ObjectId>, file: &str, bytes: &[u8]) -> Result<ObjectId> {
-        let blob = self.store(&["hash-object", "-w", "--no-filters", "--stdin"], bytes)?;
-        let tree = self.store(&["mktree"], format!("100644 blob {blob}\t{file}\n").as_bytes())?;
+        let blob =
+            store(self.repository()?, &["hash-object", "-w", "--no-filters", "--stdin"], bytes)?;
+        let tree = store(
+            self.repository()?,
+            &["mktree"],
+            format!("100644 blob {blob}\t{file}\n").as_bytes(),
+        )?;
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
         let who = author();
         let text = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\n{MESSAGE}");
-        self.store(&["hash-object", "-w", "-t", "commit", "--stdin"], text.as_bytes())
-    }
-
-    fn store(&self, command: &[&str], input: &[u8]) -> Result<ObjectId> {
-        let output = self.repository()?.run(command, input)?;
-        let id = ObjectId::from_hex(output.stdout.trim_ascii_end());
-        id.filter(|_| output.status.success()).ok_or_else(|| cannot_store(&output))
+        store(
+            self.repository()?,
+            &["hash-object", "-w", "-t", "commit", "--stdin"],
+            text.as_bytes(),
+        )
     }
 }
 
@@ -377,24 +380,33 @@ impl Workspace {
         Ok(Some(read(repository, &tip.parse()?)?.bundle))
     }
 
-    /// Adds to that bundle, with one git process. It is an error if `exists` is wrong about the ref.
+    /// Adds to that bundle, as a rule with one git process. It is an error if `exists` is wrong about the ref.
     pub fn append_to_ref(&self, name: &str, exists: bool, added: &[u8]) -> Result<()> {
         let (parent, file) = if exists {
             (format!("from {name}^0\ndeleteall\n"), ADDED)
         } else {
             (String::new(), WHOLE)
         };
-        let (who, length) = (author(), added.len());
-        let head = format!(
-            "commit {name}\ncommitter {who}\ndata <<END\n{MESSAGE}END\n{parent}M 100644 inline {file}\ndata {length}\n"
-        );
-        let input = [head.as_bytes(), added, b"\ndone\n"].concat();
-        let settings = ["-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0"];
-        let settings = if length > LARGEST_UNPACKED { &settings[..] } else { &[] };
-        let command = [settings, &["fast-import", "--quiet", "--done"]].concat();
-        let output = self.repository()?.run(&command, &input)?;
+        let content = if added.len() > LARGEST_IMPORTED {
+            let plain = "-c core.looseCompression=0 hash-object -w --no-filters --stdin";
+            let blob = store(self.repository()?, &Vec::from_iter(plain.split(' ')), added)?;
+            format!("{blob} {file}").into_bytes()
+        } else {
+            [format!("inline {file}\ndata {}\n", added.len()).as_bytes(), added].concat()
+        };
+        let who = author();
+        let head =
+            format!("commit {name}\ncommitter {who}\ndata <<END\n{MESSAGE}END\n{parent}M 100644 ");
+        let input = [head.as_bytes(), &content, b"\ndone\n"].concat();
+        let output = self.repository()?.run(&["fast-import", "--quiet", "--done"], &input)?;
         if output.status.success() { Ok(()) } else { Err(cannot_store(&output)) }
     }
+}
+
+fn store(repository: &Repository, command: &[&str], input: &[u8]) -> Result<ObjectId> {
+    let output = repository.run(command, input)?;
+    let id = ObjectId::from_hex(output.stdout.trim_ascii_end());
+    id.filter(|_| output.status.success()).ok_or_else(|| cannot_store(&output))
 }
 
 fn author() -> String {

@@ -20,6 +20,23 @@ fn stays_flaky(project: &Project) {
     project.verify(&[]).refused(&["flaky-check"]);
 }
 
+#[test]
+fn a_bundle_of_megabytes_comes_back_whole_from_its_ref() {
+    let project = Project::new(
+        r#"[checks.test]
+        shell = 'seq 20000 | sed "s/.*/ok & - a test with a name of some length, number &/"; echo 1..20000'
+        test_output = "tap""#,
+    );
+    for _ in 0..2 {
+        project.check(&[]).ok();
+    }
+    let bundle = || project.read(".attestry/main.intoto.jsonl");
+    let whole = bundle();
+    assert!(whole.len() > 2 << 20, "{}", whole.len());
+    project.sh("git clean -qxfd; git gc -q --prune=now; attestry log").ok();
+    assert!(bundle() == whole);
+}
+
 const ESCAPES: [&str; 6] = [
     "git clean -qxfd",
     "git switch -qc again",
