@@ -1,5 +1,9 @@
 //! What users feel: the whole gate for a change to code, beside their suite run by itself.
 
+use serde_json::Value;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
 use crate::longer;
 use crate::measure::{Measured, median, seconds};
 use crate::project::Project;
@@ -41,14 +45,26 @@ pub fn gate() {
     time(GATE, "1");
     let turn = |change: usize| {
         time(PROPOSE, &file);
-        let times = [time(GATE, &change.to_string()), time(&format!("cd ../suite && {suite}"), "")];
+        let ours = time(GATE, &change.to_string());
+        let alone = time(&format!("cd ../suite && {suite}"), "");
         let log = project.read("../log");
         assert_eq!(log.matches("attestry: running ").count(), 1, "{log}");
-        times
+        [ours, alone, ours - last_run(&project)]
     };
-    let turns: Vec<[f64; 2]> = (2..2 + TURNS).map(turn).collect();
-    let [ours, alone] = [0, 1].map(|side| median(turns.iter().map(|turn| turn[side])));
+    let turns: Vec<[f64; 3]> = (2..2 + TURNS).map(turn).collect();
+    let [ours, alone, around] = [0, 1, 2].map(|side| median(turns.iter().map(|turn| turn[side])));
     let name = clone.trim_end_matches('/').rsplit('/').next().unwrap();
     let ours = Measured { seconds: ours, mebibytes: None };
     longer(&format!("`ci check` and `ci gate`, {name}"), ours, &format!("`{suite}`"), alone);
+    println!("| of that, before and after the suite's command | {around:.2} s | | |");
+}
+
+/// The seconds that the newest run took, by its own record.
+fn last_run(project: &Project) -> f64 {
+    let shown = project.run(&["sh", "-c", "attestry show --json ../evidence/*.jsonl"]);
+    let statements = serde_json::Deserializer::from_slice(&shown).into_iter::<Value>();
+    let runs = statements.map(|it| it.unwrap()["statement"]["predicate"].take());
+    let run = runs.filter(|it| it["finished"].is_string()).last().unwrap();
+    let at = |key: &str| OffsetDateTime::parse(run[key].as_str().unwrap(), &Rfc3339).unwrap();
+    (at("finished") - at("started")).as_seconds_f64()
 }

@@ -175,7 +175,7 @@ fn many_tests() {
     let work = "`check` after 1,000 attempts of 5,000 tests";
     row(work, "after 100", [few[1], many[1]]);
     row(work, "the first attempt", [first, many[1]]);
-    row(&format!("{work}, with no index yet"), "after 100", [few[0], many[0]]);
+    row(&format!("{work}, with no index or ref yet"), "after 100", [few[0], many[0]]);
 }
 
 /// They lie outside the tree, which would otherwise grow too, and is looked at after each.

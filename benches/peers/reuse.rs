@@ -58,7 +58,12 @@ pub fn sandbox() {
     project.run(&CHECK);
     let plain = ["attestry", "run", "--name", "other", "--", "true"];
     let [ours, in_place] = side_by_side(&project, [&CHECK, &plain], 7);
-    longer("a second `check`, 20,000 files", ours, "`run -- true`", in_place.seconds);
+    longer(
+        "a second `check`, 20,000 files",
+        ours,
+        "`run -- true` in the work tree",
+        in_place.seconds,
+    );
 
     let project = Project::new("ed25519");
     project.write(
