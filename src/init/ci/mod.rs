@@ -5,6 +5,7 @@
 
 mod install;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -426,6 +427,10 @@ pub fn add(
     }
     if request.org.is_some() {
         observer.warn("the jobs do not fetch the organisation's policy yet; add the lines of docs/guides/govern-many-repositories.md");
+    }
+    let unmade = definitions(&policy).filter(|it| it.setup.is_empty());
+    for glob in BTreeSet::from_iter(unmade.flat_map(|it| &it.use_ignored)) {
+        observer.warn(&format!("a check uses the ignored {glob}, which a job's fresh clone lacks; make it in that check's `setup`, as in docs/ci.md"));
     }
     if !draft.has_products {
         observer.note("no check has `products`, so no job for releases was written");

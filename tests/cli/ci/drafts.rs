@@ -81,6 +81,16 @@ fn every_blank_is_named_and_one_error_says_all_that_a_second_try_takes() {
 }
 
 #[test]
+fn an_ignored_file_that_no_job_would_make_is_named() {
+    for (setup, is_named) in [("", true), ("setup = [['make', '_version.py']]", false)] {
+        let check =
+            format!("[checks.py]\ncommand = ['pytest']\nuse_ignored = ['_version.py']\n{setup}\n");
+        let (_project, ran) = drafted_in(Project::empty(), &check, "github", "");
+        assert_eq!(ran.ok().stderr.contains("the ignored _version.py"), is_named);
+    }
+}
+
+#[test]
 fn a_job_installs_what_the_checks_name_and_only_products_get_a_release() {
     for forge in ["github", "gitlab"] {
         let find =
