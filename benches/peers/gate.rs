@@ -15,7 +15,7 @@ const TURNS: usize = 3;
 const PROPOSE: &str = r#"
     git push -q origin main
     echo >>"$1" && git -c user.name=bench -c user.email=bench@example.org commit -qam change
-    rm -rf ../check ../gate ../suite ../evidence ../.cache/attestry
+    rm -rf ../check ../gate ../suite ../evidence ../.cache/attestry ../attestry-cache
     for job in check gate suite; do cp -a . ../$job; done
     sync"#;
 

@@ -79,7 +79,7 @@ fn tiny_repository() {
 fn large_repository() {
     let project = Project::new("ed25519").with_files(20_000, 10_000);
     run_beside_in_toto("`run -- true`, 20,000 files, 200 MB", &project, 7);
-    let forget = "rm -rf .git/attestry-hashes ../.cache && sync";
+    let forget = "rm -rf .git/attestry-hashes ../.cache ../attestry-cache && sync";
     let first = measure::median((0..3).map(|_| {
         project.run(&["sh", "-c", forget]);
         measure::seconds(&project, &RUN)
